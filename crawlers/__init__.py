@@ -1,0 +1,1 @@
+"""Scrapy spiders, presets and politeness. They only extract."""

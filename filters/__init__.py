@@ -1,0 +1,1 @@
+"""Text in, verdicts or text out, on Arrow arrays."""

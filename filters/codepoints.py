@@ -1,0 +1,107 @@
+"""A column of texts as flat arrays of code points, which is the form that kernels work on."""
+
+import sys
+from collections.abc import Callable
+from typing import NamedTuple, TypeVar, cast
+
+import numba
+import numpy as np
+import pyarrow as pa
+
+Function = TypeVar("Function", bound=Callable[..., object])
+
+
+def kernel(function: Function) -> Function:
+    """Compile at the first call, keep the result on disk, and run without the GIL."""
+    return cast(Function, numba.njit(cache=True, nogil=True)(function))
+
+
+class CodePoints(NamedTuple):
+    """Row `i` is `codes[offsets[i] : offsets[i + 1]]`."""
+
+    codes: np.ndarray  # int32
+    offsets: np.ndarray  # int64
+
+    @classmethod
+    def of(cls, texts: pa.Array) -> "CodePoints":
+        """Decode a string array that has no nulls."""
+        data, starts = utf8_buffers(texts)
+        codes = np.empty(starts[-1] - starts[0], np.int32)
+        offsets = np.zeros(len(starts), np.int64)
+        _decode(data, starts, codes, offsets)
+        return cls(codes[: offsets[-1]], offsets)
+
+    def distinct(self) -> np.ndarray:
+        seen = np.zeros(sys.maxunicode + 1, np.bool_)
+        _mark(self.codes, seen)
+        return np.flatnonzero(seen)
+
+    def table(self, value_of: Callable[[str], int]) -> np.ndarray:
+        """An int32 look-up table by code point. `value_of` is asked once for each character present."""
+        present = self.distinct()
+        table = np.zeros(sys.maxunicode + 1, np.int32)
+        table[present] = [value_of(chr(code)) for code in present.tolist()]
+        return table
+
+    def to_arrow(self) -> pa.Array:
+        data = np.empty(4 * len(self.codes), np.uint8)
+        starts = np.zeros(len(self.offsets), np.int64)
+        _encode(self.codes, self.offsets, data, starts)
+        buffers = pa.py_buffer(starts), pa.py_buffer(data[: starts[-1]])
+        return pa.LargeStringArray.from_buffers(len(starts) - 1, *buffers).cast(pa.string())
+
+
+def utf8_buffers(texts: pa.Array) -> tuple[np.ndarray, np.ndarray]:
+    """The bytes of a string array, and where each row starts in them (int64, one more than the rows)."""
+    texts = texts.cast(pa.large_string())
+    _, starts, data = texts.buffers()
+    views = (
+        np.frombuffer(data or b"", np.uint8),
+        np.frombuffer(starts, np.int64)[texts.offset : texts.offset + len(texts) + 1],
+    )
+    for view in views:
+        view.flags.writeable = False  # numba would compile a writable array's kernel apart
+    return views
+
+
+@kernel
+def _decode(data: np.ndarray, starts: np.ndarray, codes: np.ndarray, offsets: np.ndarray) -> None:
+    count = 0
+    for row in range(len(starts) - 1):
+        at = starts[row]
+        while at < starts[row + 1]:
+            code = np.int64(data[at])
+            if code < 0x80:
+                at += 1
+            elif code < 0xE0:
+                code = (code & 0x1F) << 6 | data[at + 1] & 0x3F
+                at += 2
+            elif code < 0xF0:
+                code = (code & 0x0F) << 12 | (data[at + 1] & 0x3F) << 6 | data[at + 2] & 0x3F
+                at += 3
+            else:
+                code = (code & 0x07) << 18 | (data[at + 1] & 0x3F) << 12
+                code |= (data[at + 2] & 0x3F) << 6 | data[at + 3] & 0x3F
+                at += 4
+            codes[count] = code
+            count += 1
+        offsets[row + 1] = count
+
+
+@kernel
+def _encode(codes: np.ndarray, offsets: np.ndarray, data: np.ndarray, starts: np.ndarray) -> None:
+    at = 0
+    for row in range(len(offsets) - 1):
+        for code in codes[offsets[row] : offsets[row + 1]]:
+            more = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000)
+            data[at] = (0xFF80 >> more) & 0xFF | code >> 6 * more if more else code
+            for byte in range(1, more + 1):
+                data[at + byte] = 0x80 | (code >> 6 * (more - byte)) & 0x3F
+            at += more + 1
+        starts[row + 1] = at
+
+
+@kernel
+def _mark(codes: np.ndarray, seen: np.ndarray) -> None:
+    for code in codes:
+        seen[code] = True

@@ -1,0 +1,1 @@
+"""Dialogue models: train, decode, score, evaluate."""
