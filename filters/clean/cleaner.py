@@ -1,54 +1,53 @@
-"""The clean filter."""
+"""The clean filter: rewrite, split, judge."""
 
-import html
-import re
 from dataclasses import dataclass, field
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
-import opencc
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from caifeng.filters.clean.personal import EMAIL, HANDLE, MENTION, PHONE
+from caifeng.filters.clean.cues import Scanner
+from caifeng.filters.clean.drafts import MAX_ROUNDS, Drafts
+from caifeng.filters.clean.makeup import Makeup
+from caifeng.filters.clean.rejections import MIN_NUMERALS, NUMBER_REJECTIONS, REJECTIONS
+from caifeng.filters.clean.rewrites import REWRITES, SIMPLIFY
+from caifeng.filters.clean.rule import Rejection, Rewrite
+from caifeng.filters.clean.sentences import FRAGMENT, sentences
 from caifeng.filters.verdicts import Verdicts
-
-REWRITES = [
-    ("invisible", r"[\x00-\x08\x0e-\x1f\x7f-\x9f\p{Cf}\p{Co}\x{fe00}-\x{fe0f}]", ""),
-    ("markup", r"</?[A-Za-z][^<>]*>", ""),
-    ("space", r"[\s\p{Z}]+", " "),
-    ("reply", rf"^ ?回[复覆] ?{MENTION} ?[:：]", ""),
-    ("repost", r"// ?@.*", ""),
-    (
-        "client",
-        r"[-—]* ?(?:来自|发自|发送自)[^\p{Han}]*(?:S1Next|Stage1st|iPhone|Android).*|本帖最后由.*?编辑",
-        "",
-    ),
-    ("url", r"(?:https?://|www\.)[!-~]+", ""),
-    ("mention", rf"(^|[^A-Za-z0-9]){MENTION}[:：]?", r"\1"),
-    ("emoji_code", r"\[[\p{Han}\w]{1,10}\]", ""),
-    ("emoji", r"[\x{1f000}-\x{1faff}\x{2600}-\x{27bf}\x{2b50}\x{20e3}]", ""),
-    ("topic", r"^ ?#[^#]+#", ""),
-    ("numbering", r"^\d{1,4}、(\p{Han})", r"\1"),
-    ("dash", " ?—— ?", "——"),
-    ("trim", "^ +| +$", ""),
-    ("quotes", "^“([^“”]*)”$", r"\1"),
-]
-REJECTIONS = {
-    "empty": r"^[^\p{L}\p{N}]*$",
-    "email": EMAIL,
-    "phone": PHONE,
-    "advert": HANDLE,
-    "boilerplate": "^(?:转发微博|轉發微博|该评论已删除)。?$",
-    "not_chinese": r"^\P{Han}*$|\p{Hiragana}{3}",
-}
-WIDE = {code + 0xFEE0: code for code in range(128) if chr(code).isalnum()}
 
 
 class Cleaned(NamedTuple):
-    rows: np.ndarray
+    """One entry for each output. Every input row gives at least one, and a row that was split, several."""
+
+    rows: np.ndarray  # the input row, ascending
     texts: pa.Array
     verdicts: Verdicts
+
+
+class _Rewritten(NamedTuple):
+    rows: np.ndarray
+    texts: pa.Array
+    cues: np.ndarray
+    unsettled: np.ndarray
+
+    def take(self, places: np.ndarray) -> "_Rewritten":
+        return _Rewritten(*(column.take(places) for column in self))
+
+    def merge(self, other: "_Rewritten") -> "_Rewritten":
+        both = _Rewritten(
+            np.append(self.rows, other.rows),
+            pa.concat_arrays([self.texts, other.texts]),
+            np.append(self.cues, other.cues),
+            np.append(self.unsettled, other.unsettled),
+        )
+        return both.take(np.argsort(both.rows, kind="stable"))
+
+
+@cache
+def _scanner() -> Scanner:
+    return Scanner(cue for rules in (REWRITES, REJECTIONS) for rule in rules for cue in rule.cues)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,27 +57,61 @@ class Clean:
     simplify: bool = field(default=True, metadata={"help": "Convert Traditional Chinese to Simplified."})
 
     def apply(self, texts: pa.Array, split: np.ndarray | None = None, max_chars: int = 30) -> Cleaned:
-        for _, pattern, replacement in REWRITES:
-            texts = pc.replace_substring_regex(texts, pattern, replacement)
-        converter = opencc.OpenCC("tw2s")
-        rows, out, fragment = [], [], []
-        for row, text in enumerate(texts.to_pylist()):
-            text = re.sub(r"(\D)\1{3,}", r"\1\1\1", html.unescape(html.unescape(text)).translate(WIDE))
-            hanzi = re.sub("[^一-鿿]", "", text)
-            if self.simplify and b"?" in hanzi.encode("gb2312", "replace"):
-                if b"?" not in hanzi.encode("cp950", "replace"):
-                    text = converter.convert(text)
-            long = split is not None and split[row] and len(text) > max_chars
-            for piece in re.findall(".[^。！？]*[。！？]*", text) if long else [text]:
-                rows.append(row)
-                out.append(piece)
-                fragment.append(bool(long) and piece.startswith(("但是", "因此")))
-        texts = pa.array(out, pa.string())
-        masks = {name: pc.match_substring_regex(texts, pattern) for name, pattern in REJECTIONS.items()}
-        repeated = np.array([len(t) > 11 and len(set(t)) * 3 < min(len(t), 60) for t in out], bool)
-        verdicts = Verdicts.from_masks(**masks, repetitive=repeated, fragment=np.array(fragment, bool))
-        return Cleaned(np.array(rows, np.int64), texts, verdicts)
+        """Clean `texts`. Rows marked in `split` are cut into sentences if longer than `max_chars`."""
+        split = np.zeros(len(texts), np.bool_) if split is None else np.asarray(split, np.bool_)
+        done = self._rewrite(texts.fill_null(""), split, max_chars, MAX_ROUNDS)
+        return Cleaned(done.rows, done.texts.cast(pa.string()), _judge(done))
 
     def trace(self, text: str) -> list[tuple[str, str]]:
-        cleaned = self.apply(pa.array([text])).texts[0].as_py()
-        return [("clean", cleaned)] if cleaned != text else []
+        """The name of each rewrite that changes `text`, with the text after it."""
+        drafts = Drafts(pa.array([text]), _scanner())
+        return [(name, drafts.texts[0].as_py()) for name in drafts.settle(self._rewrites)]
+
+    @property
+    def _rewrites(self) -> list[Rewrite]:
+        return [rewrite for rewrite in REWRITES if self.simplify or rewrite is not SIMPLIFY]
+
+    def _rewrite(self, texts: pa.Array, split: np.ndarray, max_chars: int, depth: int) -> _Rewritten:
+        drafts = Drafts(texts, _scanner())
+        for _ in drafts.settle(self._rewrites):
+            pass
+        whole = _Rewritten(np.arange(len(texts)), drafts.texts, drafts.cues, drafts.unsettled)
+        if not split.any() or not depth:
+            return whole
+        long = np.flatnonzero(split & (np.asarray(pc.utf8_length(whole.texts)) > max(max_chars, 0)))
+        pieces, parents = sentences(whole.texts.take(long))
+        cut = np.bincount(parents)[parents] > 1
+        # A piece has edges of its own to trim, and may fall apart once its quotes are gone.
+        parts = self._rewrite(pieces.filter(cut), cut[cut], max_chars, depth - 1)
+        parts = parts._replace(rows=long[parents[cut]][parts.rows])
+        whole = whole.take(np.flatnonzero(np.bincount(parts.rows, minlength=len(texts)) == 0))
+        return whole.merge(parts)
+
+
+def _judge(done: _Rewritten) -> Verdicts:
+    makeup = Makeup.of(done.texts)
+    reasons = np.full(len(done.rows), None, object)
+    details = reasons.copy()
+    undecided = np.ones(len(done.rows), np.bool_)
+
+    def reject(reason: str, rows: np.ndarray) -> None:
+        reasons[rows[undecided[rows]]] = reason
+        undecided[rows] = False
+
+    def reject_matches(rule: Rejection, rows: np.ndarray) -> None:
+        rows = rows[undecided[rows]]
+        if len(rows):
+            found, phrases = rule.search(done.texts.take(rows))
+            details[rows[found]] = phrases
+            reject(rule.reason, rows[found])
+
+    reject("garbled", np.flatnonzero(done.unsettled))
+    for rule in NUMBER_REJECTIONS:
+        reject_matches(rule, np.flatnonzero(makeup.numerals >= MIN_NUMERALS))
+    for rule in REJECTIONS:
+        reject_matches(rule, _scanner().holding(done.cues, rule.cues))
+    reject("empty", np.flatnonzero(makeup.empty))
+    reject("not_chinese", np.flatnonzero(makeup.not_chinese))
+    reject("repetitive", np.flatnonzero(makeup.repetitive))
+    reject_matches(FRAGMENT, np.flatnonzero(np.bincount(done.rows)[done.rows] > 1))
+    return Verdicts(pa.array(reasons, pa.string()), pa.array(details, pa.string()))
