@@ -63,7 +63,7 @@ class Access:
         advice = "If the site has moved, change url or add to hosts."
         if earlier := request.meta.get("redirect_urls"):
             self.ledger.block(f"{earlier[0]}: redirected to {target}, so taken as a block. {advice}")
-        elif request.meta.get("is_start_request") or request.meta.get("needed"):
+        elif request.meta.get("is_start_request") or "needed" in request.meta:  # not a stray link
             self.ledger.lose(f"{request.url}: a link leads to {target}. {advice}")
         raise Reported
 

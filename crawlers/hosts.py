@@ -10,6 +10,7 @@ from caifeng import CaifengError
 _PORTS = {"http": 80, "https": 443}
 _VARIABLE = re.compile(r"\$\{(\w+)\}|\$([A-Za-z_]\w*)")
 _KEY_HEADER = re.compile(r"authorization|key|token|secret", re.IGNORECASE)
+_KEY_IN_QUERY = re.compile(r"[?&](api[_-]?key|access[_-]?token|\w*secret|password)=", re.IGNORECASE)
 
 
 def host(url: str) -> str:
@@ -36,6 +37,10 @@ def is_local(url: str) -> bool:
 def check_url(url: str) -> None:
     if "@" in urlsplit(url).netloc:
         raise ValueError("url must not hold a user name or password; send a key with headers")
+    if found := _KEY_IN_QUERY.search(url):
+        raise ValueError(
+            f"url is stored with each row, so it must not hold {found[1]}; send a key with headers"
+        )
     if not host(url):
         raise ValueError(f"url must be a web address that starts with https:// or http://, not {url!r}")
 

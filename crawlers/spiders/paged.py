@@ -87,10 +87,7 @@ class PagedSpider(SourceSpider[L]):
         rows, following = [], None
         if response.status != 404:
             page = self.read(response)
-            nodes = self.find_rows(page, walk.may_be_past_the_end)
-            rows = [row for node in nodes for row in self.make_rows(node, page)]
-            if nodes and not rows:
-                raise self.finds_nothing("text")
+            rows = self.page_rows(page, walk)
             if (rows or not walk.counts_pages) and self.has_more(page):
                 following = self.next_url(response, page, walk)
             if not rows and following in walk.seen:  # an empty last page that repeats its cursor
@@ -142,7 +139,18 @@ class PagedSpider(SourceSpider[L]):
             return None
         return urldefrag(response.urljoin(link)).url
 
-    def make_rows(self, node: Any, page: Any) -> Iterator[Row]:
+    def page_rows(self, page: Any, walk: Walk) -> list[Row]:
+        nodes = self.find_rows(page, walk.may_be_past_the_end)
+        rows = [row for node in nodes for row in self.make_rows(node)]
+        if nodes and not rows:
+            raise self.finds_nothing("text")
+        if self.source.title and not any(row.title for row in rows):
+            title = self.find_value(page, self.source.title)
+            for row in rows:
+                row.title = title
+        return rows
+
+    def make_rows(self, node: Any) -> Iterator[Row]:
         source = self.source
         parts = [self.find_text(node, selector) or "" for selector in source.text or [None]]
         if not all(parts):
@@ -155,9 +163,11 @@ class PagedSpider(SourceSpider[L]):
         if source.item:
             item = self.find_value(node, source.item) or None
         if source.title:
-            title = self.find_value(node, source.title) or self.find_value(page, source.title)
+            title = self.find_value(node, source.title)
         for index, ending in enumerate(parts[-1].split(source.split) if source.split else parts[-1:]):
-            text = re.sub(source.remove or "$^", "", source.join.join([*parts[:-1], ending.strip()])).strip()
+            text = source.join.join([*parts[:-1], ending.strip()])
+            if source.remove:
+                text = re.sub(source.remove, "", text).strip()
             if text and ending.strip():
                 key = f"{item}/{index}" if item and index else item
                 yield Row(text=text, likes=likes, item=key, title=title, kind=source.kind)

@@ -1,0 +1,118 @@
+"""What a project keeps about one source, under crawl/NAME/.
+
+A crawl only appends to the spool. Settling turns the spool into a raw batch, then saves the checkpoint,
+then deletes the spool. Each step can be repeated, so a kill at any point loses and doubles nothing.
+"""
+
+import hashlib
+import itertools
+import json
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import closing
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from caifeng.crawlers.checkpoint import Checkpoint
+from caifeng.crawlers.records import Pair, Row, Visit, decode
+from caifeng.pipeline.schema import ROW, Chunk, make_table
+
+if TYPE_CHECKING:
+    from caifeng.pipeline.store import Store
+
+REPLY = pa.schema(dict.fromkeys(["context", "response", "thread", "item"], pa.string()))
+CHUNK_LINES = 10_000
+HISTORY_LENGTH = 100
+
+
+class SourceFolder:
+    def __init__(self, root: Path, name: str) -> None:
+        self.name = name
+        self.path = root / "crawl" / name
+        self.checkpoint = self.path / "checkpoint.sqlite"
+        self.spool = self.path / "spool.jsonl"
+        self.pairs = self.path / "pairs"
+        self._history = self.path / "history.json"
+        self._served = self.path / "served_until.txt"
+
+    def settle(self, store: "Store") -> int:
+        """Store what is new in the spool, and say how many rows that was. Needs the project's lock."""
+        if not self.spool.exists():
+            return 0
+        with self.spool.open("rb") as file:
+            digest = hashlib.file_digest(file, "sha256").hexdigest()
+        self._rows = 0
+        with closing(Checkpoint(self.checkpoint)) as checkpoint:
+            chunks = self._new_rows(checkpoint, digest)
+            store.add_batch(self.name, chunks, digest)
+            for _ in chunks:  # a batch that was stored before a kill is not read again
+                pass
+            checkpoint.save()
+        self.spool.unlink()
+        return self._rows
+
+    def _new_rows(self, checkpoint: Checkpoint, digest: str) -> Iterator[Chunk]:
+        with self.spool.open("rb") as file:
+            # A kill tears the last line, and a power cut may leave zeros.
+            lines = itertools.takewhile(lambda line: line.endswith(b"\n") and b"\0" not in line, file)
+            for number in itertools.count():
+                records = [decode(line) for line in itertools.islice(lines, CHUNK_LINES)]
+                if not records:
+                    return
+                rows, pairs = [], []
+                for record in records:
+                    if isinstance(record, Visit):
+                        checkpoint.add_visit(record)
+                    elif isinstance(record, Row) and checkpoint.learn(record):
+                        rows.append(record)
+                    elif isinstance(record, Pair) and checkpoint.learn(record):
+                        pairs.append(vars(record))
+                if pairs:
+                    sink = pa.BufferOutputStream()
+                    pq.write_table(pa.Table.from_pylist(pairs, REPLY), sink, compression="zstd")
+                    _replace(self.pairs / f"{digest[:16]}-{number:04}.parquet", sink.getvalue().to_pybytes())
+                if rows:
+                    self._rows += len(rows)
+                    yield Chunk(self._table(rows))
+
+    def _table(self, rows: list[Row]) -> pa.Table:
+        names = ("text", "kind", "likes", "origin", "title", "item")
+        columns = {name: [getattr(row, name) for row in rows] for name in names}
+        times = [int(1000 * row.at) for row in rows]
+        return make_table(ROW, len(rows), source=self.name, collected_at=times, **columns)
+
+    def history(self) -> list[dict[str, Any]]:
+        """The latest crawls, oldest first."""
+        return json.loads(self._history.read_bytes()) if self._history.exists() else []
+
+    def write_history(self, crawls: list[dict[str, Any]]) -> None:
+        _replace(self._history, json.dumps(crawls[-HISTORY_LENGTH:], ensure_ascii=False, indent=1).encode())
+
+    def served_until(self) -> datetime | None:
+        """The time up to which the schedule's firings have been dealt with."""
+        return datetime.fromisoformat(self._served.read_text().strip()) if self._served.exists() else None
+
+    def write_served_until(self, time: datetime) -> None:
+        _replace(self._served, time.isoformat().encode())
+
+    def forget(self) -> None:
+        self.spool.unlink(missing_ok=True)
+        for file in self.path.glob(f"{self.checkpoint.name}*"):  # with SQLite's journal
+            file.unlink()
+        if self.pairs.exists():
+            shutil.rmtree(self.pairs)
+
+
+def _replace(path: Path, content: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{path.name}.tmp")
+    with draft.open("wb") as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
+    draft.replace(path)

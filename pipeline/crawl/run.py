@@ -1,0 +1,103 @@
+"""Crawling the sources of a project."""
+
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import asdict, dataclass
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING
+
+from caifeng import CaifengError
+from caifeng.crawlers.job import Job
+from caifeng.crawlers.records import Row, Status, decode
+from caifeng.crawlers.settings import Source
+from caifeng.pipeline.crawl.folder import SourceFolder
+from caifeng.pipeline.crawl.sources import parse_source
+
+if TYPE_CHECKING:
+    from caifeng.pipeline.project import Project
+
+INTERRUPTED = "the crawl was interrupted; the next one carries on"
+
+
+@dataclass
+class Outcome:
+    source: str
+    pages: int = 0
+    rows: int = 0  # stored, because they were new or had changed
+    errors: int = 0
+    failure: str | None = None
+    note: str | None = None  # why a crawl that did not fail left something unread
+
+    def __str__(self) -> str:
+        counts = f"{self.source}: {self.pages:,} pages, {self.rows:,} new rows, {self.errors:,} errors"
+        return "; ".join(filter(None, [counts, self.failure and f"failed: {self.failure}", self.note]))
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")
+
+
+def choose_sources(project: "Project", names: Sequence[str] = ()) -> dict[str, Source]:
+    tables = project.settings.sources
+    for name in names:
+        if name not in tables:
+            known = f"It has {', '.join(tables)}." if tables else f"Add a [sources.{name}] table."
+            raise CaifengError(f"{project.root / 'caifeng.toml'} has no source {name!r}. {known}")
+    return {name: parse_source(name, tables[name]) for name in names or tables}
+
+
+def crawl_sources(project: "Project", names: Sequence[str] = ()) -> list[Outcome]:
+    """Crawl the named sources, or all. A source that fails keeps its rows and does not stop the others."""
+    sources = choose_sources(project, names)
+    with project.store.locked():
+        return [crawl_source(project, name, source) for name, source in sources.items()]
+
+
+def crawl_source(project: "Project", name: str, source: Source) -> Outcome:
+    folder = SourceFolder(project.root, name)
+    outcome = Outcome(name, failure=INTERRUPTED)
+    with project.store.locked():
+        history, started = folder.history(), now()
+        # Written first, so that even a kill leaves a trace.
+        folder.write_history([*history, {"started": started, "ended": None} | asdict(outcome)])
+        outcome.rows = folder.settle(project.store)
+        try:
+            _fill_spool(Job(source, project.root.absolute(), folder.checkpoint), folder, outcome)
+        finally:
+            outcome.rows += folder.settle(project.store)
+            folder.write_history([*history, {"started": started, "ended": now()} | asdict(outcome)])
+    return outcome
+
+
+def _fill_spool(job: Job, folder: SourceFolder, outcome: Outcome) -> None:
+    with folder.spool.open("wb") as spool, closing(job.run()) as records:
+        for record in records:
+            if not isinstance(record, Status):
+                spool.write(record)
+                continue
+            spool.flush()
+            outcome.pages, outcome.errors = record.pages, record.errors
+            if record.ended:
+                outcome.failure, outcome.note = record.failure, record.note
+
+
+def preview_source(project: "Project", name: str, limit: int) -> tuple[list[Row], str | None]:
+    """The first rows of a source, and the cause if it failed before giving them. Nothing is stored."""
+    source = choose_sources(project, [name])[name].for_preview()
+    rows: list[Row] = []
+    with closing(Job(source, project.root.absolute()).run()) as records:
+        for record in records:
+            if isinstance(record, Status):
+                if record.failure or len(rows) >= limit:
+                    return rows[:limit], record.failure
+            elif isinstance(row := decode(record), Row):
+                rows.append(row)
+    return rows[:limit], None
+
+
+def forget_source(project: "Project", name: str) -> None:
+    """Drop a source's checkpoint, spool and reply pairs, so that its next crawl starts afresh."""
+    with project.store.locked():
+        # Looked up, not joined: an imported file's name is a source too, and may be any path.
+        if name in (folder.name for folder in project.root.glob("crawl/*/")):
+            SourceFolder(project.root, name).forget()
