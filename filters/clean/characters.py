@@ -17,8 +17,6 @@ INVISIBLE = (
     "\x00-\x08\x0e-\x1f\x7f-\x84\x86-\x9f\xad\u034f\u061c\u115f\u1160\u180b-\u180f\u200b-\u200f\u202a-\u202e"
     "\u2060-\u206f\ue000-\uf8ff\ufdd0-\ufdef\ufe00-\ufe0f\ufeff\ufff9-\ufffc\ufffe\uffff\U000e0000-\U000e01ef"
 )
-# Pictures, but not the signs that sentences are built with (→ √ × ○ □ ♭ ♯ ♂ ♀ ★ ☆).
-EMOJI = "\u20d0-\u20ff↔-↙↩↪⌚⌛⌨⏏⏩-⏺Ⓜ▪▫▶◀◻-◾☀-☄☇-☯☸-☿♔-♬♰-➿⤴⤵⬅-⬇⬛⬜⭐⭕〰〽㊗㊙\U0001f000-\U0001faff"
 STOPS = "。！？!?"
 # Chinese punctuation carries its own white space.
 OPENERS = "“‘「『《〈（【〔"

@@ -54,7 +54,18 @@ class Scanner:
 
     def holding(self, found: np.ndarray, cues: Iterable[Cue]) -> np.ndarray:
         """The places in `found` that hold any of `cues`."""
-        return np.flatnonzero((found & np.uint64(sum(self._bits[cue] for cue in cues))) != 0)
+        places = np.empty(len(found), np.int64)
+        return places[: _select(found, np.uint64(sum(self._bits[cue] for cue in cues)), places)]
+
+
+@kernel
+def _select(found: np.ndarray, bits: np.uint64, places: np.ndarray) -> int:
+    count = 0
+    for place in range(len(found)):
+        if found[place] & bits:
+            places[count] = place
+            count += 1
+    return count
 
 
 @kernel

@@ -54,8 +54,8 @@ class Makeup(NamedTuple):
 
     @property
     def repetitive(self) -> np.ndarray:
-        """Saying a thing twice is emphasis, and stays under the half."""
-        return np.asarray((self.echoes >= 4) & (2 * self.echoes >= self.hanzi - 1))
+        """A phrase said twice, for emphasis, repeats half of the row; said three times, two thirds."""
+        return np.asarray((self.echoes >= 4) & (8 * (self.echoes + 2) >= 5 * self.hanzi))
 
 
 @kernel

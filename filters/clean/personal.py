@@ -12,8 +12,9 @@ _ALNUM = f"{LATIN}0-9{WIDE_ALNUM}"
 # A name runs to the next space or punctuation mark; sites allow almost anything else in one.
 _IN_NAME = rf"[^ {ODD_SPACES}!-,./:-@\[-^`{{-~‐-‧、-〃〈-】〔-〟！-／：-＠［-＾｛-･]"
 NAME = rf"{_IN_NAME}+(?:[.•][{LATIN}0-9]{_IN_NAME}*)*"
-AT = "[@＠﹫]"
-MENTION = f"{AT}[{_BLANK}]*{NAME}"
+AT_SIGNS = "@＠﹫"
+AT = f"[{AT_SIGNS}]"
+MENTION = f"{AT}+[{_BLANK}]*{NAME}"
 
 _LABEL = rf"[{_ALNUM}_\-{INVISIBLE}]+"
 _DOT = "(?:[.．]| ?点 ?|。| dot )"
@@ -25,7 +26,7 @@ EMAIL = (
 
 _DIGIT = "[0-9０-９]"
 _NUMERAL = f"[0-9０-９{NUMERALS}①-⑨⓪]"
-_GAP = f"[{_BLANK}\u20e3\\-‐-―－−.．·•_/~～*+()（）]{{0,3}}"
+_GAP = f"[{_BLANK}\u20e3\U0001f000-\U0001faff\\-‐-―－−.．·•_/~～*+()（）]{{0,3}}"
 _NEXT = f"(?:{_GAP}{_NUMERAL})"
 _MOBILE = f"[1１一幺壹①]{_GAP}[3-9３-９三四五六七八九叁肆伍陆柒捌玖③-⑨]{_NEXT}{{9}}"
 _DASH = rf"[{_BLANK}\-‐-―－−)）]{{0,3}}"
@@ -34,13 +35,15 @@ _DIALLED = "|".join(
     [
         f"(?:[0０]{{0,2}}[8８][6６]{_GAP})?{_MOBILE}",
         f"[0０][1-9１-９]{_DIGIT}{{1,2}}{_DASH}{_LOCAL}",  # a landline
+        f"[1１][3-9３-９]{_DIGIT}(?:[,，、|]{_DIGIT}{{4}}){{2}}",
         f"[0０][9９]{_DIGIT}{{2}}{_DASH}{_DIGIT}{{3}}{_DASH}{_DIGIT}{{3}}",  # a Taiwanese mobile
         f"[4４8８][0０]{{2}}(?:{_DASH}{_DIGIT}{{3}}{_DASH}{_DIGIT}{{4}}|[ -]{_DIGIT}{{4}}[ -]{_DIGIT}{{3}})",
         f"[+＋](?:86|886|85[23]|1[ -]|44|6[015]|8[12]){_NEXT}{{8,12}}",
     ]
 )
 _CALL = any_of(
-    "[电電][话話] 手[机機] 座[机機] [热熱][线線] 致[电電] [拨撥]打 [联聯][系繫絡]方?式? [号號][码碼] (?i:tel|phone)"
+    "[电電][话話] 手[机機][号號:：] 座[机機] [热熱][线線] 致[电電] [拨撥]打 打给 "
+    "[联聯][系繫絡]方?式? [号號][码碼] (?i:tel|phone)"
 )
 # The first and last groups are the neighbours that show where the number starts and ends.
 PHONE = (
@@ -66,7 +69,8 @@ _NUMBERED = (
 )
 # Without a cue such as 加, 号 or a colon, a handle needs digits: 微信iPhone版 is none.
 CONTACT = (
-    rf"{_SERVICE}{_LINK}*{_NUMBERED}|(?:{_ADD}{_SERVICE}|{_SERVICE}[号號:：]|加我?[微薇]|加我?[vVqQ][ :：]){_LINK}*{_HANDLE}"
+    rf"{_SERVICE}{_LINK}*{_NUMBERED}"
+    rf"|(?:{_ADD}{_SERVICE}|{_SERVICE}[号號:：]|加我?[微薇]|加我?[vVqQ][ :：]){_LINK}*{_HANDLE}"
     rf"|(?:加我?[vVqQ扣群]|[加私]我){_LINK}*{_NUMBERED}"
 )
 

@@ -51,7 +51,7 @@ def traditional_characters() -> str:
 
 
 def simplify(texts: pa.Array) -> pa.Array:
-    """Convert Traditional rows by words. In other rows, where that would spoil 萧乾, only stray characters."""
+    """Convert Traditional rows by words. In others that would spoil 萧乾, so only stray characters go."""
     converter, simplified, leaning = _scripts()
     codes, offsets = CodePoints.of(texts)
     balance = np.diff(np.append(0, leaning.take(codes, mode="clip").cumsum())[offsets])

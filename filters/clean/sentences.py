@@ -6,23 +6,24 @@ from functools import cache
 import numpy as np
 import pyarrow as pa
 
-from caifeng.filters.clean.characters import CLOSERS, OPENERS, STOPS
+from caifeng.filters.clean.characters import CLOSERS, LATIN, OPENERS, STOPS
 from caifeng.filters.clean.cues import mark
 from caifeng.filters.clean.rule import Rejection, any_of
 from caifeng.filters.codepoints import CodePoints, kernel
 
 _LEANS_BACK = any_of(
-    "但 可是 可[，这那他她它我你] 然而 而 不过 只不过 只是 却 相反 反之 反过来 否则 不然 要不 "
-    "因此 因而 因为 所以 于是 从而 故[而此，曰] 是故 是以 由此 可见 结果[，是] 总之 总而言之 综上 显然， 当然 "
-    "并且 况且 何况 更何况 甚至 此外 另外 另一 除此 同时 与此 同样 还有 再[者说] 加上 以及 或者 或是 还是 又 也 亦 则 "
-    "然后 接着 接下来 随后 之后 后来 最后， 首先 其[次中一二三他余] 第[一二三四五六七八九十][，、：是点步] "
-    "例如 比如 譬如 比方 即[，是] 就是 就像 就好 换句话 换言之 如此 为此 对此 前者 后者 [两二三]者 上述 以上 下面 "
-    "这(?:[^世个辈一]|个[^世时社]|一[^生辈]) 那[么是样就也时种不里] 它 她 他[^人乡山] 此[^生情去]"
+    "—— 但 可是 可[，这那他她它我你] 然而 而 不过 只不过 只是 却 相反 反之 反过来 否则 不然 要不 因此 因而 "
+    "因为 所以 于是 从而 故[而此，曰] 是故 是以 由此 可见 结果[，是] 总之 总而言之 综上 显然， 当然 并且 "
+    "况且 何况 更何况 甚至 此外 另外 另一 除此 同时 与此 同样 还有 再[者说] 加上 以及 或者 或是 还是 又 也 "
+    "亦 则 然后 接着 接下来 随后 之后 后来 最后， 首先 其[次中一二三他余] "
+    "第[一二三四五六七八九十][，、：是点步] 例如 比如 譬如 比方 即[，是] 就是 就像 就好 换句话 换言之 如此 "
+    "为此 对此 前者 后者 [两二三]者 上述 以上 下面 这(?:[^世个辈一]|个[^世时社]|一[^生辈]) "
+    "那[么是样就也时种不里] 它 她 他[^人乡山] 此[^生情去]"
 )
 _ONLY_NAMES_SPEAKER = "^[^，,]{1,8}[说问答]道?。$"
 FRAGMENT = Rejection("fragment", [], f"^{_LEANS_BACK}|{_ONLY_NAMES_SPEAKER}")
 
-_STOP, _OPEN, _CLOSE, _TOGGLE, _QUOTE, _FULL_STOP = 1, 2, 4, 8, 16, 32
+_STOP, _OPEN, _CLOSE, _TOGGLE, _QUOTE, _FULL_STOP, _APOSTROPHE, _LETTER = (1 << place for place in range(8))
 
 
 @cache
@@ -31,10 +32,11 @@ def _roles() -> np.ndarray:
     mark(roles, STOPS, _STOP)
     mark(roles, "。", _FULL_STOP)
     mark(roles, OPENERS + "([", _OPEN)
-    mark(roles, CLOSERS.replace("’", "") + ")]", _CLOSE)
-    roles[ord("‘")] = 0  # its partner is also an apostrophe, and it stands inside double quotes anyway
+    mark(roles, CLOSERS + ")]", _CLOSE)
+    mark(roles, "’", _APOSTROPHE)
+    mark(roles, LATIN, _LETTER)
     mark(roles, '"＂', _TOGGLE)
-    mark(roles, '”」』"＂', _QUOTE)
+    mark(roles, '”’」』"＂', _QUOTE)
     return roles
 
 
@@ -54,6 +56,8 @@ def _find_starts(roles: np.ndarray, offsets: np.ndarray, starts: np.ndarray) -> 
         depth, quoted, ended, previous = 0, False, False, 0
         for at in range(offsets[row], offsets[row + 1]):
             role = int(roles[at])
+            if role & _APOSTROPHE and previous & _LETTER:
+                role = 0
             if ended and not role & (_STOP | _CLOSE):
                 starts[at] = True
             depth += (role & _OPEN > 0) - (role & _CLOSE > 0 and depth > 0)

@@ -1,0 +1,94 @@
+"""Patterns of what stands around people's words. A group holds what is to stay."""
+
+from caifeng.filters.clean.characters import CLOSERS, HANZI, LATIN, OPENERS, WIDE_MARKS
+from caifeng.filters.clean.personal import AT, MENTION, NAME
+from caifeng.filters.clean.rule import any_of
+
+# Markup. A tag has a known name or an attribute, since people also write 1<2 and <Harry Potter>.
+_ATTRIBUTES = r"""(?: +[\w:-]+ *= *(?:"[^"<>]*"|'[^'<>]*'|[^ <>"']+))* */?"""
+_BLOCK = any_of("p br div li ul ol hr tr td th table tbody blockquote h[1-6] pre section figure figcaption")
+_INLINE = any_of("a b i u s em strong span font img sub sup code small big del ins mark strike html body")
+BLOCK_TAG = (
+    rf"(?i)</?{_BLOCK}{_ATTRIBUTES}>|<!--[^<>]*-->|<(?:script|style)[^<>]*>[^<]*</(?:script|style)>"
+    "|<a [^<>]*>查看[图动][片图]</a>"
+)
+INLINE_TAG = rf"(?i)</?{_INLINE}{_ATTRIBUTES}>|</[a-z]+>|<[a-z]+ [\w-]+=[^<>]*>"
+BBCODE = (
+    r"(?i)\[(?:quote|img|attach)[^\[\]]*\][^\[\]]*\[/\w+\]"
+    r"|\[(?:[bius]|url|color|size|font|align)(?:=[^\[\]]*)?\]([^\[\]]*)\[/\w+\]"
+)
+
+# Links, with the label that announces them. Some corpora have lost the colon, or all after it.
+_DOMAIN = r"\b(?:[a-z0-9-]+\.){1,4}(?:com|cn|net|org|cc|tv|me|io|tw|hk|jp|be|ly|gl)"
+_URL_START = rf"(?i:(?:https?|ftp|ed2k)[:：]?//|https?:|magnet:\?|\bwww\.[a-z0-9-]+\.|{_DOMAIN}/)"
+_LABEL = "(?:话题)?(?:详情|地址|链接|网址|来自|我在(?:这里)?) ?[:：] ?"
+VIDEO_ID = r"\b(?:(?i:av)\d{6,}|BV1[A-Za-z0-9]{9})\b"
+URL = rf"(?:{_LABEL})?{_URL_START}[!#-&*-;=?-Z\\^-z|~]*"
+
+# Other people.
+REPLY = rf"^ *回[复覆復] ?(?:{AT}[^:：@ ]{{1,30}} ?[:：]|{NAME} [:：]|{AT}{NAME} |\d+[#楼] ?[:： ])"
+REPOST = rf"[/／] ?[/／] ?(?:{AT}.*|$)|[/／] ?{AT}{NAME} ?[:：].*"
+QUOTED_USER = rf"(?:回复|([^ ] ?)){AT}{NAME}[:：].*"
+MENTIONS = f"(?:{MENTION}[:：]? ?)+"
+# Without the name, "我和@某人 去了" is no sentence. Such a row keeps it, and is rejected for it.
+NAME_IS_NEEDED = (
+    rf"(?:[和跟与给被向让把]|[^不对]对) ?{AT}{NAME}|[的是为像]{AT}{NAME}[ ，][{HANZI}]|{AT}{NAME} 的"
+    rf"|{AT} {NAME}|{AT}[我你他她]们?[了的啊吧]?(?:$|[ ，。！？])"
+)
+
+# Clients and forum software.
+_DEVICE = "(?i:iphone|ipad|android|s1[ -]?next|stage1st|客户端|手机|小米|华为)"
+CLIENT = (
+    f"(?:[-—–]+ ?(?:来自|发自|发送自)[^，。！？]*{_DEVICE}[^，。！？]*"
+    f"|(?:(?:^| )[来发]自(?:我的)?|发自我的) ?{_DEVICE}[ -~]*(?:客户端|手机)?"
+    r"|[(（] ?分享自[^()（）]*|(?:\.\.\.|…+) ?(?:展开)?全文c? ?)$"
+)
+NOTICE = (
+    r"本帖最后由 ?\S{1,20} ?于 ?\d[\d :/-]+编辑|^\S+ 发表于 ?\d[\d :/-]+"
+    r"|[(（] ?(?:分享自|来自 ?@)[^()（）]*[)）]|展开全文c|收起全文d|O网页链接"
+)
+ADDRESS_AND_TIME = r"(?:\d{1,3}(?:\.\d{1,3}){3} \d\d/\d\d(?: \d\d:?\d\d)?| \d\d/\d\d \d\d:?\d\d) ?$"
+PLACEHOLDER = (
+    rf"^(转发微博)。? .*|([ {WIDE_MARKS}!?.,~])(?:转发微[博薄]。?|查看图片|图片评论|评论配图|网页链接) ?$"
+)
+
+# Topics. One that the sentence needs loses only its signs.
+_TOPIC = "[^# ][^#]{0,39}"
+TOPIC_AS_SUBJECT = f"#({_TOPIC})#(的[^确])"
+TOPICS_AT_AN_EDGE = f"^(?: ?#{_TOPIC}#)+|(?: ?#{_TOPIC}#)+ ?$|(?: #[{HANZI}][^# ]*)+ ?$"
+TOPIC_INSIDE = f" #{_TOPIC}#|#({_TOPIC})#"
+SHARP = rf"(?:^|[^{LATIN}])[A-G]#|\d#[楼线号房]"
+
+# Books.
+_SQUARE_NOTE = r"(?:\[(?:\d{1,3}|注\d*)\]|［\d{1,3}］|〔\d{1,3}〕|【\d{1,3}】)"
+_ROUND_NOTE = r"(?:[①-⑳]|[(（]\d{1,2}[)）])"
+PICTURE = r"\[插图\]"
+FOOTNOTE = f"([{HANZI}{WIDE_MARKS}{CLOSERS}]){_SQUARE_NOTE}+"
+ROUND_FOOTNOTE = f"([{HANZI}{CLOSERS}！？]){_ROUND_NOTE}+|(。){_ROUND_NOTE}+$"
+# The same marks number the items of a list, or refer to them.
+LIST = f"(?:^|[ ：:；;，,。、（(】第图表式或和与见选是]){_ROUND_NOTE}.|{_ROUND_NOTE}班"
+TONED = "āáǎàēéěèīíǐìōóǒòūúǔùǖǘǚǜ"
+PINYIN = f"([{HANZI}])[(（][a-zü]{{0,4}}[{TONED}][a-zɡ]{{0,3}}[)）]"
+
+_CHINESE_NUMBER = "[一二三四五六七八九十]"
+_ITEM = rf"(?:\d{{1,3}} ?[、．.)）]|[(（](?:\d{{1,2}}|{_CHINESE_NUMBER})[)）]|[①-⒛]、?|{_CHINESE_NUMBER}、)"
+NUMBERS = "0-9①-⒛(（一二三四五六七八九十"
+NUMBERING = f"^{_ITEM} ?([{HANZI}“《])"
+# Numbers that are words (985、双一流), ranges (3、四月), and a list with more items to come.
+NOT_NUMBERING = (
+    r"^(?:985|211|996|11[09]|120|233|315|360|404|520|555|618|666)"
+    rf"|^(?:\d+|{_CHINESE_NUMBER})、(?:{_CHINESE_NUMBER}|两)[、十百千万月年线级等楼号点岁季]"
+    rf"|.\D{_ITEM}[ {HANZI}]"
+)
+
+# Punctuation.
+SPACED = f"{WIDE_MARKS}{OPENERS}{CLOSERS}~".replace("‘", "").replace("’", "")
+NEEDLESS_SPACE = f" +([{SPACED}]) *|([{SPACED}]) +|( ) +"
+NEEDLESS_COMMA = "([^，])，([。！？]|，[^，])"
+_DANGLING = " ，,、；;：:"
+NO_START = f"{_DANGLING}。”’）》」』•●◆◇■◎○·※★☆►❑➢➤⊙∷◌|"
+NO_END = f"{_DANGLING}@/|`“（(「《"
+EMPTY_BRACKETS = f"([^{LATIN}0-9])(?:[(（【] ?[)）】])+"
+ENCLOSED = '^(?:“([^“”]*)”?|([^“”]*)”|‘([^‘’]*)’|「([^「」]*)」|『([^『』]*)』|"([^"]*)")$'
+# A highlight that starts just inside a quotation.
+OPENING_QUOTE_LOST = '^[^“”"]+”(?:[^“”"]|“[^“”]*”)+$'
