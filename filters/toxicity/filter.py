@@ -1,48 +1,25 @@
 """The toxicity filter: score each row, then decide."""
 
 import hashlib
-import re
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from safetensors.numpy import load_file
 
-from caifeng.filters.codepoints import CodePoints, kernel
+from caifeng.filters.codepoints import CodePoints
+from caifeng.filters.toxicity import lexicon
+from caifeng.filters.toxicity.classifier import WEIGHTS, Classifier, model_bytes, read_weights
+from caifeng.filters.toxicity.drivers import driving_spans
+from caifeng.filters.toxicity.folding import PAUSE, TABLES, fold
+from caifeng.filters.toxicity.lexicon import LEXICON, Lexicon, Tag
+from caifeng.filters.toxicity.second_opinion import SecondOpinion, fingerprint
 from caifeng.filters.verdicts import Verdicts
 
-DATA = Path(__file__).parent / "data"
-WEIGHTS = DATA / "classifier.safetensors"
-SLOTS = 1 << 19
-
-
-@kernel
-def features(codes: np.ndarray, offsets: np.ndarray, slots: np.ndarray) -> None:
-    for row in range(len(offsets) - 1):
-        a = b = 0
-        for at in range(offsets[row], offsets[row + 1]):
-            c = np.int64(codes[at])
-            slots[at, 0] = (c * 2654435761 >> 11) % SLOTS
-            slots[at, 1] = (((b + 1) * 1000003 + c) * 2654435761 >> 11) % SLOTS
-            slots[at, 2] = ((((a + 1) * 1009 + b) * 100003 + c) * 40503 >> 5) % SLOTS
-            a, b = b, c
-
-
-def fold(texts: pa.Array, table: np.ndarray) -> pa.Array:
-    points = CodePoints.of(pc.replace_substring_regex(texts, r"[\pZ\pS\pC*._]", ""))
-    return CodePoints(table[np.minimum(points.codes, 0xFFFF)].astype(np.int32), points.offsets).to_arrow()
-
-
-@cache
-def _load(path: Path) -> dict[str, np.ndarray]:
-    return load_file(path)
-
-
-def _pattern(words: list[str] | tuple[str, ...]) -> str:
-    return "|".join(rf"\b{re.escape(w)}\b" if w.isascii() else re.escape(w) for w in words)
+INSULT_SCORE = 0.9  # the least that a row with an insult of the lexicon scores
+SLICE = 8192  # rows at a time, so that the working arrays stay in the processor's cache
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,42 +35,108 @@ class Toxicity:
     second_opinion: str | None = field(
         default=None, metadata={"help": "A Hugging Face classifier, by name or folder, for uncertain rows."}
     )
+    second_opinion_label: str | None = field(
+        default=None, metadata={"help": "That classifier's label for toxic text, if its name does not tell."}
+    )
+    second_opinion_margin: float = field(
+        default=0.3, metadata={"help": "A row is uncertain if its score is within this of 0.5."}
+    )
 
     def __post_init__(self) -> None:
         if not 0 <= self.threshold <= 1:
-            raise ValueError("threshold must be between 0 and 1")
+            raise ValueError(f"threshold is {self.threshold}, but must be from 0 to 1")
+        if not 0 <= self.second_opinion_margin <= 0.5:
+            raise ValueError(
+                f"second_opinion_margin is {self.second_opinion_margin}, but must be from 0 to 0.5"
+            )
+        if isinstance(self.block, str) or isinstance(self.allow, str):
+            raise ValueError("block and allow are lists of words, not one string")
+        blocked = _spellings(self.block)
+        if both := [word for spelling, word in _spellings(self.allow).items() if spelling in blocked]:
+            raise ValueError(f"{both[0]!r} is in both block and allow; take it out of one")
 
     def score(self, texts: pa.Array) -> pa.Table:
-        model = _load(self.model or WEIGHTS)
-        folded = fold(texts, model["fold"])
-        folded = pc.replace_substring_regex(folded, _pattern(("妈妈", "爸妈", "大妈", *self.allow)), "，")
-        points = CodePoints.of(folded)
-        slots = np.empty((len(points.codes), 3), np.int64)
-        features(points.codes, points.offsets, slots)
-        sizes = np.diff(points.offsets)
-        rows = np.repeat(np.arange(len(sizes)), sizes)
-        sums = np.bincount(rows, model["weights"][slots].sum(axis=1), len(sizes))
-        score = 1 / (1 + np.exp(-sums / np.sqrt(sizes + 4) - model["bias"]))
-        listed = [*self.block, *(DATA / "lexicon.txt").read_text(encoding="utf-8").split()]
-        word = pc.struct_field(pc.extract_regex(folded, f"(?P<word>{_pattern(listed)})"), "word")
-        score = np.where(word.is_valid(), np.maximum(score, 0.9), score)
-        return pa.table({"score": score.astype(np.float32), "word": word})
+        """Each row's `score`, and the `word` of the block list or the lexicon that it holds, or null."""
+        starts = range(0, max(len(texts), 1), SLICE)
+        return pa.concat_tables(self._score(texts[at : at + SLICE]) for at in starts).combine_chunks()
 
     def decide(self, scores: pa.Table) -> Verdicts:
         score, word = (scores[name].combine_chunks() for name in ("score", "word"))
-        return Verdicts.from_masks(
-            pc.coalesce(word, pc.round(score, 2).cast(pa.string())),
-            blocked=pc.is_in(word, pa.array(self.block, pa.string())),
-            toxic=pc.greater(score, self.threshold),
-        )
+        blocked = pc.is_in(word, pa.array(self.block, pa.string()))
+        hundredths = pa.array([f"{n / 100:.2f}" for n in range(101)])
+        shown = hundredths.take(np.rint(score.to_numpy() * 100).astype(np.int32))
+        toxic = pc.greater(score, self.threshold)
+        details = pc.binary_join_element_wise(word, shown, " ", null_handling="skip")
+        details = pc.if_else(blocked, word, pc.if_else(toxic, details, None))
+        return Verdicts.from_masks(details, blocked=blocked, toxic=toxic)
 
     def judge(self, texts: pa.Array) -> Verdicts:
         return self.decide(self.score(texts))
 
     def scoring_signature(self) -> str:
-        files = (self.model or WEIGHTS).read_bytes() + (DATA / "lexicon.txt").read_bytes()
-        return hashlib.sha256(files + repr((self.block, self.allow)).encode()).hexdigest()
+        """A digest of all that `score` depends on, which leaves out the threshold."""
+        digest = hashlib.sha256(
+            model_bytes(self.model or WEIGHTS) + TABLES.read_bytes() + LEXICON.read_bytes()
+        )
+        digest.update(repr((sorted(self.block), sorted(self.allow))).encode())
+        if self.second_opinion:
+            asked = fingerprint(self.second_opinion), self.second_opinion_label, self.second_opinion_margin
+            digest.update(repr(asked).encode())
+        return digest.hexdigest()
 
     def drivers(self, text: str) -> list[tuple[str, float]]:
-        row = self.score(pa.array([text])).to_pylist()[0]
-        return [(row["word"], row["score"])] if row["word"] else []
+        """The spans that raise the classifier's score, strongest first, each with the log-odds that it adds."""
+        folded, places, _ = self.read(pa.array([text], pa.string()))
+        spans = driving_spans(self.classifier, folded)
+        return [(text[places[start] : places[end - 1] + 1], gain) for start, end, gain in spans]
+
+    def read(self, texts: pa.Array) -> tuple[CodePoints, np.ndarray, pa.Array]:
+        """`fold(texts)` with allowed words blanked, and the blocked word in each row, or null."""
+        folded, places = fold(texts)
+        if not (self.block or self.allow):
+            return folded, places, pa.nulls(len(texts), pa.string())
+        own, words = self._lists
+        tags, found = own.find(folded)
+        folded.codes[tags == Tag.HARMLESS] = PAUSE
+        return folded, places, words.take(found)
+
+    @cached_property
+    def classifier(self) -> Classifier:
+        return Classifier(read_weights(self.model or WEIGHTS))
+
+    @cached_property
+    def _lists(self) -> tuple[Lexicon, pa.Array]:
+        """The user's lists, and each of their words as the user spelled it."""
+        blocked, allowed = _spellings(self.block), _spellings(self.allow)
+        own = Lexicon(dict.fromkeys(blocked, Tag.INSULT) | dict.fromkeys(allowed, Tag.HARMLESS))
+        return own, pa.array([*blocked.values(), *allowed.values()])
+
+    @cached_property
+    def _second_opinion(self) -> SecondOpinion | None:
+        return SecondOpinion(self.second_opinion, self.second_opinion_label) if self.second_opinion else None
+
+    def _score(self, texts: pa.Array) -> pa.Table:
+        texts = texts.combine_chunks() if isinstance(texts, pa.ChunkedArray) else texts
+        folded, _, blocked = self.read(texts.fill_null(""))
+        tags, found = lexicon.bundled().find(folded)
+        score = 0.5 + 0.5 * np.tanh(self.classifier.logits(folded, tags) / 2)
+        insults = np.asarray(found.is_valid())
+        score[insults] = np.maximum(score[insults], INSULT_SCORE)
+        if self._second_opinion:
+            unsure = (np.abs(score - 0.5) <= self.second_opinion_margin) & np.asarray(blocked.is_null())
+            score[unsure] = self._second_opinion.score(
+                texts.fill_null("").filter(unsure).to_pylist(), self.allow
+            )
+        word = pc.coalesce(blocked, lexicon.bundled().words.take(found))
+        return pa.table({"score": pa.array(score, pa.float32()), "word": word})
+
+
+def _spellings(words: tuple[str, ...]) -> dict[str, str]:
+    """Each word by its folded spelling."""
+    if not words:
+        return {}
+    words = tuple(sorted(words))
+    spellings = dict(zip(fold(pa.array(words, pa.string()))[0].to_arrow().to_pylist(), words, strict=True))
+    if "" in spellings:
+        raise ValueError(f"the listed word {spellings['']!r} has no letter, digit or Chinese character")
+    return spellings
