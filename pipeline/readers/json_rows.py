@@ -1,0 +1,104 @@
+"""Where the rows are in JSON: arrays, envelopes, keyed objects and columns."""
+
+from collections.abc import Collection, Iterator
+from functools import lru_cache
+from typing import Any
+
+from caifeng.pipeline.readers import columns, json_values
+from caifeng.pipeline.readers.files import File
+from caifeng.pipeline.readers.sheet import Fault, Record, Sheet, from_records
+
+ENVELOPES = frozenset(
+    "data items list rows records result results comments hotcomments topcomments replies".split()  # noqa: SIM905
+)
+REPLIES = ("child_comments", "sub_comments", "replies", "comments")
+SCALARS = frozenset({str, int, float, bool, type(None)})
+
+
+class _Rows:
+    def __init__(self, wanted: Collection[str]) -> None:
+        known = {columns.plain(name) for name in wanted}.union(*columns.TEXT, *columns.RESPONSE[:1])
+        self.paths = [name for name in wanted if "." in name]
+        self.is_text = lru_cache(10_000)(lambda key: columns.plain(key) in known)
+
+    def of(self, value: Any) -> Iterator[dict[str, Any] | Fault]:
+        if isinstance(value, dict):
+            yield from self._of_object(value)
+        elif isinstance(value, Fault):
+            yield value
+        elif isinstance(value, list):
+            for item in value:
+                yield from self.of(item)
+        elif value is None or isinstance(value, str):
+            yield {"text": value}
+        else:
+            yield Fault("not_a_row", "a bare number or truth value")
+
+    def _of_object(self, value: dict[str, Any]) -> Iterator[dict[str, Any] | Fault]:
+        for path in self.paths:
+            if (cell := _follow(value, path)) is not None:
+                value[path] = cell
+        inner = {key: item for key, item in value.items() if isinstance(item, list | dict)}
+        if not inner:
+            keyed = value and all(any(map(str.isdigit, key)) and not self.is_text(key) for key in value)
+            yield from self.of(list(value.values())) if keyed else [value]
+            return
+        for key, item in inner.items():  # Bilibili keeps the text at content.message
+            if self.is_text(key) and isinstance(item, dict):
+                value[key] = next((cell for name, cell in item.items() if self.is_text(name)), item)
+        # `message` and `msg` beside the rows are an API's status.
+        texts = {key for key, cell in value.items() if isinstance(cell, str) and self.is_text(key)}
+        wrapped = [item for key, item in inner.items() if columns.plain(key) in ENVELOPES]
+        if texts - {"message", "msg"} or (texts and not wrapped):
+            yield value
+            for key in REPLIES:
+                if isinstance(inner.get(key), list):
+                    yield from self.of([item for item in inner[key] if isinstance(item, dict)])
+        elif table := self._columns(inner):
+            yield from table
+        elif found := wrapped or self._nested(value, inner):
+            yield from self.of(found)
+        else:
+            yield value
+
+    def _columns(self, inner: dict[str, Any]) -> list[dict[str, Any]]:
+        """The rows of {"text": [...], "likes": [...]}, or of the same with pandas' row labels."""
+        table = {
+            key: item if isinstance(item, dict) else dict(enumerate(item)) for key, item in inner.items()
+        }
+        for key, cells in table.items():
+            if self.is_text(key) and cells and all(isinstance(c, str | None) for c in cells.values()):
+                return [{name: column.get(row) for name, column in table.items()} for row in cells]
+        return []
+
+    def _nested(self, value: dict[str, Any], inner: dict[str, Any]) -> list[Any]:
+        if len(inner) == len(value):  # keyed by id, date or title; but people's details are not rows
+            return [item for key, item in inner.items() if key not in ("author", "user", "member", "paging")]
+        lists = (item for item in inner.values() if isinstance(item, list) and item)
+        return [item for item in lists if isinstance(item[0], dict) and any(map(self.is_text, item[0]))]
+
+
+def _follow(value: Any, path: str) -> Any:
+    for key in path.split("."):
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
+def json_sheet(file: File, wanted: Collection[str], *, lines: bool) -> Sheet:
+    rows = _Rows(wanted)
+
+    def by_line() -> Iterator[Record]:
+        flat: Collection[str] = ()  # the keys of the last object that was one plain row
+        for line, value in json_values.line_values(file):
+            if type(value) is dict and value.keys() == flat and SCALARS.issuperset(map(type, value.values())):
+                yield line, value
+                continue
+            for row in rows.of(value):
+                flat = value.keys() if row is value else ()
+                yield line, row
+
+    def by_number() -> Iterator[Record]:
+        return enumerate((row for value in json_values.document_values(file) for row in rows.of(value)), 1)
+
+    about = f"{'JSONL' if lines else 'JSON'}, {file.encoding}"
+    return from_records(file.name, by_line if lines else by_number, about=about)

@@ -1,0 +1,127 @@
+"""Parquet files, and tables that are already in memory."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from caifeng import CaifengError
+from caifeng.pipeline.readers import limits
+from caifeng.pipeline.readers.files import SURROGATE, File, shown
+from caifeng.pipeline.readers.sheet import SAMPLE_CHARS, SAMPLE_ROWS, Block, Sheet, as_text
+
+
+@contextmanager
+def _opened(file: File, **options: Any) -> Iterator[pq.ParquetFile]:
+    try:
+        with file.open() as stream:
+            yield pq.ParquetFile(stream, pre_buffer=False, buffer_size=1 << 20, **options)
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError, OSError, UnicodeDecodeError) as error:
+        raise CaifengError(
+            f"{file.name} is not readable Parquet ({shown(str(error))}). Write it again."
+        ) from None
+
+
+def parquet_sheet(file: File) -> Sheet:
+    with _opened(file) as parquet:
+        names, size = parquet.schema_arrow.names, parquet.metadata.num_rows
+
+    @cache
+    def sample(column: int) -> list[str]:
+        block = next(_blocks(file, [names[column]], SAMPLE_ROWS), None)
+        return _sample(block.columns[0]) if block else []
+
+    return Sheet(
+        name=file.name,
+        about="Parquet",
+        names=names,
+        sample=sample,
+        read=lambda columns: _blocks(file, [names[column] for column in columns], limits.CHUNK_ROWS),
+        size=size,
+    )
+
+
+def _blocks(file: File, names: list[str], most: int) -> Iterator[Block]:
+    packed = file.size
+    with _opened(file) as parquet:
+        groups = [parquet.metadata.row_group(at) for at in range(parquet.num_row_groups)]
+    parts = [
+        part
+        for group in groups
+        for part in map(group.column, range(group.num_columns))
+        if any(f"{part.path_in_schema}.".startswith(f"{name}.") for name in names)
+    ]
+    limits.check_unpacked(file.name, packed, sum(part.total_uncompressed_size for part in parts))
+    widest = max((part.total_uncompressed_size / max(part.num_values, 1) for part in parts), default=1)
+    rows = int(min(most, max(1, limits.CHUNK_BYTES // max(widest, 1))))
+    # One long value that many rows share is measured before it is copied out to them.
+    coded = {part.path_in_schema for part in parts if part.has_dictionary_page} & set(names)
+    line, unpacked = 1, 0
+    with _opened(file, read_dictionary=list(coded)) as parquet:
+        for batch in parquet.iter_batches(rows, columns=list(dict.fromkeys(names)), use_threads=False):
+            columns = [batch.column(batch.schema.names.index(name)) for name in names]
+            ends = np.cumsum(sum(_sizes(file.name, line, column) for column in columns))
+            unpacked += int(ends[-1])
+            limits.check_unpacked(file.name, packed, unpacked)
+            cuts = [0, *(np.flatnonzero(np.diff(ends // limits.CHUNK_BYTES)) + 1), len(batch)]
+            for start, stop in pairwise(cuts):
+                yield Block(np.arange(line + start, line + stop), [_plain(c[start:stop]) for c in columns])
+            line += len(batch)
+
+
+def _sizes(name: str, line: int, column: pa.Array) -> np.ndarray:
+    coded = pa.types.is_dictionary(column.type)
+    values = column.dictionary if coded else column
+    if not _is_text(values.type):
+        return np.full(len(column), 8)
+    values = values.cast(pa.large_binary()) if pa.types.is_string_view(values.type) else values
+    sizes = pc.binary_length(values)
+    sizes = (sizes.take(column.indices) if coded else sizes).fill_null(0).to_numpy().astype(np.int64)
+    for row in np.flatnonzero(sizes > limits.CELL_CHARS)[:100]:
+        if sizes[row] > 4 * limits.CELL_CHARS or len(column[row].as_py()) > limits.CELL_CHARS:
+            raise limits.long_cell(f"{name}:{line + row}")
+    return np.asarray(sizes)
+
+
+def _is_text(kind: pa.DataType) -> bool:
+    return kind in (pa.string(), pa.large_string(), pa.string_view(), pa.binary(), pa.large_binary())
+
+
+def _plain(column: pa.Array) -> pa.Array:
+    column = column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
+    return column.cast(pa.string()) if _is_text(column.type) else column
+
+
+def _sample(column: pa.Array) -> list[str]:
+    cells = ((as_text(value) or "").strip()[:SAMPLE_CHARS] for value in column[:SAMPLE_ROWS].to_pylist())
+    return [cell for cell in cells if cell]
+
+
+def frame_sheet(frame: Any) -> Sheet:
+    """A pandas DataFrame or an Arrow table. Only the columns asked for are converted."""
+    arrow = isinstance(frame, pa.Table | pa.RecordBatch)
+
+    @cache
+    def column(at: int) -> pa.Array:
+        if arrow:
+            values = frame.column(at)
+        else:
+            series = frame.iloc[:, at]
+            try:
+                values = pa.array(series, from_pandas=True)
+            except (pa.ArrowInvalid, pa.ArrowTypeError, OverflowError, UnicodeEncodeError):  # mixed objects
+                cells = (as_text(value) or "" for value in series.astype(object).where(series.notna(), None))
+                values = pa.array([SURROGATE.sub("\ufffd", cell) for cell in cells], pa.string())
+        return _plain(values.combine_chunks() if isinstance(values, pa.ChunkedArray) else values)
+
+    def read(columns: Sequence[int]) -> Iterator[Block]:
+        yield Block(np.arange(1, len(frame) + 1), [column(at) for at in columns])
+
+    names = frame.column_names if arrow else [str(name) for name in frame.columns]
+    return Sheet(name="The table", about="", names=names, sample=lambda at: _sample(column(at)), read=read)

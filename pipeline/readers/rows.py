@@ -1,0 +1,188 @@
+"""From sheets to rows of the project's schema."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from caifeng import CaifengError
+from caifeng.pipeline.readers import columns
+from caifeng.pipeline.readers.files import File, log, open_files, shown
+from caifeng.pipeline.readers.formats import open_sheets
+from caifeng.pipeline.readers.likes import parse_likes
+from caifeng.pipeline.readers.options import ReadOptions
+from caifeng.pipeline.readers.parquet import frame_sheet
+from caifeng.pipeline.readers.sheet import Block, Sheet
+from caifeng.pipeline.schema import BROKEN, ROW, Chunk, make_table
+
+Plan = dict[str, int]  # which column of a sheet fills which column of ROW
+
+
+@dataclass(frozen=True)
+class Reading:
+    """One file. `note` says how it is read; `size` counts its rows where that is cheap."""
+
+    name: str
+    digest: str
+    note: str
+    size: int | None
+    chunks: Iterator[Chunk]
+
+
+def open_inputs(paths: Iterable[Path], options: ReadOptions) -> Iterator[Reading]:
+    """A reading for each file, for each file in a folder, and for standard input, whose path is `-`."""
+    wanted = [name for name in (options.text_column, options.likes_column) if name]
+    for file in open_files(paths, options.encoding):
+        sheets = open_sheets(file, options.format, wanted)
+        plans = [(sheet, _plan(sheet, options)) for sheet in sheets if sheet.names]
+        if not plans:
+            raise CaifengError(f"{file.name} has no readable row. Check that it is whole, or give --format.")
+        note = "; ".join(_describe(sheet, plan) for sheet, plan in plans)
+        yield Reading(file.name, file.digest, note, sheets[0].size, _chunks(file, plans, options))
+
+
+def read_frame(frame: Any, options: ReadOptions) -> pa.Table:
+    """One row for each row of a DataFrame or Arrow table. Likes that cannot be read are unknown."""
+    sheet = frame_sheet(frame)
+    plan = _plan(sheet, options)
+    return _rows(sheet, plan, next(sheet.read(list(plan.values()))), options, None)[0]
+
+
+def read_columns(path: Path, names: Sequence[str], options: ReadOptions) -> pa.Table:
+    """The columns `names` of a tabular file, as strings."""
+    tables = [pa.schema(dict.fromkeys(names, pa.string())).empty_table()]
+    for file in open_files([path], options.encoding):
+        for sheet in open_sheets(file, options.format, names):
+            tables.append(read_strings(sheet, {name: columns.named(sheet, name) for name in names}))
+    return pa.concat_tables(tables)
+
+
+def read_strings(sheet: Sheet, plan: Plan) -> pa.Table:
+    schema = pa.schema(dict.fromkeys(plan, pa.string()))
+    tables, broken = [schema.empty_table()], []
+    for block in sheet.read(list(plan.values())):
+        cells = [_cast(sheet, at, cells) for at, cells in zip(plan.values(), block.columns, strict=True)]
+        tables.append(pa.table(cells, schema=schema))
+        broken += [line for line, _ in block.faults]
+    warn_broken(sheet.name, broken)
+    return pa.concat_tables(tables)
+
+
+def warn_broken(name: str, lines: list[int]) -> None:
+    if lines:
+        log.warning(f"{name}: set aside {len(lines):,} broken rows, the first at {name}:{min(lines)}")
+
+
+def _plan(sheet: Sheet, options: ReadOptions) -> Plan:
+    if sheet.kind:
+        return {name: at for at, name in enumerate(sheet.names)}
+    if set(ROW.names) <= set(sheet.names):
+        chosen = {"text": options.text_column, "likes": options.likes_column}
+        return {name: columns.named(sheet, chosen.get(name) or name) for name in ROW.names}
+    text, likes = (
+        columns.find_text(sheet, options.text_column),
+        columns.find_likes(sheet, options.likes_column),
+    )
+    return {"text": text} if likes is None else {"text": text, "likes": likes}
+
+
+def _describe(sheet: Sheet, plan: Plan) -> str:
+    if sheet.kind:
+        return sheet.about
+    likes = (
+        f"likes from column {columns.listed(sheet, [plan['likes']])}"
+        if "likes" in plan
+        else "no likes column"
+    )
+    return f"{sheet.about}, text from column {columns.listed(sheet, [plan['text']])}, {likes}"
+
+
+def _cast(sheet: Sheet, at: int, cells: pa.Array, kind: pa.DataType | None = None) -> pa.Array:
+    try:
+        return cells.cast(kind or pa.string(), safe=not pa.types.is_timestamp(cells.type))
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+        raise CaifengError(
+            f"{sheet.name}: column {columns.listed(sheet, [at])} cannot be read as {kind or 'text'}. "
+            "Choose another column, or convert this one."
+        ) from None
+
+
+def _origins(sheet: Sheet, lines: Any) -> pa.Array:
+    return pc.binary_join_element_wise(sheet.name, pa.array(lines, pa.int64()).cast(pa.string()), ":")
+
+
+def _rows(
+    sheet: Sheet, plan: Plan, block: Block, options: ReadOptions, source: str | None
+) -> tuple[pa.Table, pa.Array]:
+    """The rows of a block, and for each the likes cell that could not be read, or null."""
+    size = len(block.lines)
+    cells = dict(zip(plan, block.columns, strict=True))
+    values: dict[str, Any] = {"kind": options.kind or sheet.kind or "comment", "source": source}
+    if source and "origin" not in cells:
+        values["origin"] = _origins(sheet, block.lines)
+    values["text"] = _cast(sheet, plan["text"], cells.pop("text")).fill_null("")
+    unreadable = pa.nulls(size, pa.string())
+    if (likes := cells.pop("likes", None)) is not None:
+        likes = likes if pa.types.is_signed_integer(likes.type) else _cast(sheet, plan["likes"], likes)
+        values["likes"], bad = parse_likes(likes)
+        if bad.true_count:
+            unreadable = pc.if_else(bad, pc.utf8_slice_codeunits(likes, 0, 20), None)
+    for name, column in cells.items():
+        if pa.types.is_string(column.type):
+            column = pc.if_else(pc.equal(column, ""), None, column)
+        values[name] = _cast(sheet, plan[name], column, ROW.field(name).type)
+    if "kind" in cells:
+        values["kind"] = options.kind or values["kind"].fill_null("comment")
+    return make_table(ROW, size, **values), unreadable
+
+
+def _chunk(sheet: Sheet, plan: Plan, block: Block, options: ReadOptions, source: str) -> Chunk:
+    rows, unreadable = _rows(sheet, plan, block, options, source)
+    text = rows["text"]
+    empty = pc.or_(pc.equal(pc.binary_length(text), 0), pc.utf8_is_space(text)).combine_chunks()
+    aside = pc.or_(empty, unreadable.is_valid())
+    if not aside.true_count and not block.faults:
+        return Chunk(rows)
+    reasons = pc.if_else(empty, "empty", "bad_likes").filter(aside)
+    details = pc.if_else(empty, None, unreadable).filter(aside)
+    judged = pa.table([*rows.filter(aside).columns, reasons, details], schema=BROKEN)
+    lines = [line for line, _ in block.faults]
+    unread = make_table(
+        BROKEN,
+        len(lines),
+        text="",
+        kind=options.kind or sheet.kind or "comment",
+        source=source,
+        origin=_origins(sheet, lines),
+        reason=[fault.reason for _, fault in block.faults],
+        detail=[fault.detail for _, fault in block.faults],
+    )
+    order = np.argsort([*block.lines[aside.to_numpy(zero_copy_only=False)], *lines], kind="stable")
+    return Chunk(rows.filter(pc.invert(aside)), pa.concat_tables([judged, unread]).take(order))
+
+
+def _chunks(file: File, plans: list[tuple[Sheet, Plan]], options: ReadOptions) -> Iterator[Chunk]:
+    kept, first = 0, ""
+    reasons: Counter[str] = Counter()
+    for sheet, plan in plans:
+        for block in sheet.read(list(plan.values())):
+            chunk = _chunk(sheet, plan, block, options, file.name)
+            kept += len(chunk.rows)
+            reasons.update(chunk.broken["reason"].to_pylist())
+            for row in chunk.broken.slice(0, 1).to_pylist():
+                first = first or shown(f"{row['origin']}, {row['detail'] or row['reason']}")
+            yield chunk
+    if reasons["invalid_bytes"] > kept:
+        raise file.undecodable()
+    # An earlier stage may have kept nothing, and that is a result.
+    if not kept and (reasons or "id" not in plans[0][1]):
+        counts = ", ".join(f"{count:,} {reason}" for reason, count in reasons.items())
+        found = f" ({counts}; first: {first})" if reasons else ""
+        raise CaifengError(
+            f"{file.name} has no readable row{found}. Check it, or give --format or the columns."
+        )
