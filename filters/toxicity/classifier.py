@@ -1,7 +1,7 @@
 """The classifier: a linear model on hashed character n-grams, plus a one-layer convolution.
 
-The convolution is linear in each character, so it is worked out once for the whole vocabulary, and scoring only
-adds rows of small integers. That makes it quick, and a row's score the same in any batch.
+The convolution is linear in each character, so it is worked out once for the whole vocabulary, and scoring
+only adds rows of small integers. That makes it quick, and a row's score the same in any batch.
 """
 
 from pathlib import Path
@@ -68,11 +68,11 @@ class Classifier:
         before, at, after = np.split(real["tag_taps"], TAG_TAPS, axis=1)
         tag_table = (before[:, None, None] + at[:, None] + after + real["channel_bias"]).reshape(-1, CHANNELS)
         hidden = real["hidden"][:CHANNELS].T
-        # With these units, no channel passes 16 bits and no hidden sum 32.
-        unit = max(table.max(), -table.min(), np.abs(tag_table).max()) / 4000
-        hidden_unit = np.abs(hidden).max() / 600
-        self._tables = _integers(table, unit), _integers(tag_table, unit)
-        self._hidden, self._hidden_unit = _integers(hidden, hidden_unit), unit * hidden_unit
+        # Bytes keep the table in the processor's cache. No channel passes 16 bits, and no hidden sum 32.
+        unit = max(table.max() / 127, table.min() / -127, np.abs(tag_table).max() / 2000)
+        hidden_unit = np.abs(hidden).max() / 4000
+        self._tables = _integers(table, unit, np.int8), _integers(tag_table, unit, np.int16)
+        self._hidden, self._hidden_unit = _integers(hidden, hidden_unit, np.int16), unit * hidden_unit
         lengths = np.log1p(np.arange(PIECE + 1, dtype=np.float32))
         self._length_bias = real["hidden_bias"] + lengths[:, None] * real["hidden"][CHANNELS]
 
@@ -96,13 +96,13 @@ class Classifier:
         return logits
 
 
-def _integers(values: np.ndarray, unit: float) -> np.ndarray:
+def _integers(values: np.ndarray, unit: float, kind: type) -> np.ndarray:
     scaled = values / unit
-    return np.asarray(np.rint(scaled, out=scaled), np.int16, order="C")
+    return np.asarray(np.rint(scaled, out=scaled), kind, order="C")
 
 
 def pieces(text: CodePoints) -> tuple[CodePoints, np.ndarray]:
-    """The rows cut into even pieces of at most `PIECE` characters, and the number of each row's first piece."""
+    """The rows cut evenly into at most `PIECE` characters, and the number of each row's first piece."""
     sizes = np.diff(text.offsets)
     if sizes.max(initial=0) <= PIECE:
         return text, np.arange(len(sizes))

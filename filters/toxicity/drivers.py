@@ -1,5 +1,7 @@
 """Which parts of a text raise its score: blank them, and see how far the score falls."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from caifeng.filters.codepoints import CodePoints
@@ -38,7 +40,7 @@ def _candidates(codes: np.ndarray, tags: np.ndarray) -> list[tuple[int, int]]:
     kinds = np.where(tags > 0, tags, kinds)
     edges = [0, *(np.flatnonzero(np.diff(kinds)) + 1).tolist(), len(codes)]
     spans = []
-    for start, end in zip(edges, edges[1:], strict=False):
+    for start, end in pairwise(edges):
         if start == end or kinds[start] == -1:
             continue
         whole = kinds[start] != 0 or end - start == 1

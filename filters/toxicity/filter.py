@@ -85,7 +85,7 @@ class Toxicity:
         return digest.hexdigest()
 
     def drivers(self, text: str) -> list[tuple[str, float]]:
-        """The spans that raise the classifier's score, strongest first, each with the log-odds that it adds."""
+        """The spans that raise the classifier's score, strongest first, with the log-odds that each adds."""
         folded, places, _ = self.read(pa.array([text], pa.string()))
         spans = driving_spans(self.classifier, folded)
         return [(text[places[start] : places[end - 1] + 1], gain) for start, end, gain in spans]

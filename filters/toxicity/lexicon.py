@@ -17,6 +17,7 @@ LEXICON = DATA / "lexicon.txt"
 # A cost is -8 ln p. A listed word counts as a fairly common one, whatever the dictionary knows of it.
 LISTED_COST = 84
 UNKNOWN_COST = 140
+OPENINGS = 1 << 17
 
 
 class Tag(IntEnum):
@@ -61,11 +62,17 @@ class Lexicon:
             slots[slot] = key, node
         self._edges = np.zeros((size, 2), np.int64)
         self._edges[list(slots)] = list(slots.values())
+        self._openings = np.zeros(
+            OPENINGS, np.bool_
+        )  # most places start no word, which this shows at a glance
+        self._openings[[(ord(word[0]) * 4099 + ord(word[1:2] or "\0")) % OPENINGS for word in tag_of]] = True
 
     def find(self, text: CodePoints) -> tuple[np.ndarray, pa.Array]:
         """The tag of each character, and the number in `words` of each row's first insult, or null."""
         tags, found = np.zeros(len(text.codes), np.uint8), np.full(len(text.offsets) - 1, -1)
-        _find(*text, self._edges, self._nodes, tables()["words"], tables()["costs"], tags, found)
+        _find(
+            *text, self._openings, self._edges, self._nodes, tables()["words"], tables()["costs"], tags, found
+        )
         return tags, pa.array(found, mask=found < 0)
 
 
@@ -107,6 +114,7 @@ def _cost(codes: np.ndarray, start: int, end: int, words: np.ndarray, costs: np.
 def _find(
     codes: np.ndarray,
     offsets: np.ndarray,
+    openings: np.ndarray,
     edges: np.ndarray,
     nodes: np.ndarray,
     words: np.ndarray,
@@ -119,6 +127,9 @@ def _find(
         first, last = offsets[row], offsets[row + 1]
         covered = hidden = first
         for start in range(first, last):
+            alone, second = codes[start] * 4099, codes[min(start + 1, last - 1)]
+            if not (openings[alone & (OPENINGS - 1)] | openings[(alone + second) & (OPENINGS - 1)]):
+                continue
             if start < hidden or (
                 start > first and GAP < codes[start] < 0x80 and GAP < codes[start - 1] < 0x80
             ):
