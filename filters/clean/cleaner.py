@@ -58,37 +58,47 @@ class Clean:
 
     def apply(self, texts: pa.Array, split: np.ndarray | None = None, max_chars: int = 30) -> Cleaned:
         """Clean `texts`. Rows marked in `split` are cut into sentences if longer than `max_chars`."""
-        split = np.zeros(len(texts), np.bool_) if split is None else np.asarray(split, np.bool_)
-        done = self._rewrite(texts.fill_null(""), split, max_chars, MAX_ROUNDS)
-        return Cleaned(done.rows, done.texts.cast(pa.string()), _judge(done))
+        texts = texts.fill_null("")
+        if split is not None and split.any():
+            done = self._settle_and_split(texts, split, max_chars, MAX_ROUNDS)
+            return Cleaned(done.rows, done.texts.cast(pa.string()), Verdicts(*_judge(done)))
+        # The noisiest comments are also those that come most often, so each is cleaned only once.
+        encoded = texts.dictionary_encode()
+        done = self._settle(encoded.dictionary)
+        cleaned, *verdicts = (column.take(encoded.indices) for column in (done.texts, *_judge(done)))
+        return Cleaned(np.arange(len(texts)), cleaned.cast(pa.string()), Verdicts(*verdicts))
 
     def trace(self, text: str) -> list[tuple[str, str]]:
         """The name of each rewrite that changes `text`, with the text after it."""
-        drafts = Drafts(pa.array([text]), _scanner())
+        drafts = Drafts(pa.array([text.encode(errors="replace")], pa.string()), _scanner())  # lone surrogates
         return [(name, drafts.texts[0].as_py()) for name in drafts.settle(self._rewrites)]
 
     @property
     def _rewrites(self) -> list[Rewrite]:
         return [rewrite for rewrite in REWRITES if self.simplify or rewrite is not SIMPLIFY]
 
-    def _rewrite(self, texts: pa.Array, split: np.ndarray, max_chars: int, depth: int) -> _Rewritten:
+    def _settle(self, texts: pa.Array) -> _Rewritten:
         drafts = Drafts(texts, _scanner())
         for _ in drafts.settle(self._rewrites):
             pass
-        whole = _Rewritten(np.arange(len(texts)), drafts.texts, drafts.cues, drafts.unsettled)
+        return _Rewritten(np.arange(len(texts)), drafts.texts, drafts.cues, drafts.unsettled)
+
+    def _settle_and_split(self, texts: pa.Array, split: np.ndarray, max_chars: int, depth: int) -> _Rewritten:
+        whole = self._settle(texts)
         if not split.any() or not depth:
             return whole
         long = np.flatnonzero(split & (np.asarray(pc.utf8_length(whole.texts)) > max(max_chars, 0)))
         pieces, parents = sentences(whole.texts.take(long))
         cut = np.bincount(parents)[parents] > 1
         # A piece has edges of its own to trim, and may fall apart once its quotes are gone.
-        parts = self._rewrite(pieces.filter(cut), cut[cut], max_chars, depth - 1)
+        parts = self._settle_and_split(pieces.filter(cut), cut[cut], max_chars, depth - 1)
         parts = parts._replace(rows=long[parents[cut]][parts.rows])
         whole = whole.take(np.flatnonzero(np.bincount(parts.rows, minlength=len(texts)) == 0))
         return whole.merge(parts)
 
 
-def _judge(done: _Rewritten) -> Verdicts:
+def _judge(done: _Rewritten) -> tuple[pa.Array, pa.Array]:
+    """The reason and the detail for each row. The first reason that applies wins."""
     makeup = Makeup.of(done.texts)
     reasons = np.full(len(done.rows), None, object)
     details = reasons.copy()
@@ -114,4 +124,4 @@ def _judge(done: _Rewritten) -> Verdicts:
     reject("not_chinese", np.flatnonzero(makeup.not_chinese))
     reject("repetitive", np.flatnonzero(makeup.repetitive))
     reject_matches(FRAGMENT, np.flatnonzero(np.bincount(done.rows)[done.rows] > 1))
-    return Verdicts(pa.array(reasons, pa.string()), pa.array(details, pa.string()))
+    return pa.array(reasons, pa.string()), pa.array(details, pa.string())

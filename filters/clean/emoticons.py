@@ -61,6 +61,6 @@ BRACKETED_FACE = rf"(?:\b[oO]|<?{_ARM}{{0,2}}){_HEAD}(?:{_ARM}+|[oOy]\b)?"
 MOUTHS = "_＿﹏▽ω︿"
 _EYE = "[→←^＾>＞<＜=＝⊙●◎╥┬〒≧≦￣ˉ╰╯-]"
 BARE_FACE = (
-    rf"(?:{_EYE}[{MOUTHS}]{{1,3}}{_EYE}|\b[Tt][{MOUTHS}^]+[Tt]\b|\^[oO0q.-]?\^|[=＝][ .。][=＝](?:b\b)?"
+    rf"(?:{_EYE}[{MOUTHS}]{{1,3}}{_EYE}|\b[Tt][{MOUTHS}^]+[Tt]\b|\^[oO0q. -]?\^|[=＝][ .。][=＝](?:b\b)?"
     r"|- -\B|>[.．]<|(?:==|><)$)\|*"
 )

@@ -33,7 +33,8 @@ MENTIONS = f"(?:{MENTION}[:：]? ?)+"
 # Without the name, "我和@某人 去了" is no sentence. Such a row keeps it, and is rejected for it.
 NAME_IS_NEEDED = (
     rf"(?:[和跟与给被向让把]|[^不对]对) ?{AT}{NAME}|[的是为像]{AT}{NAME}[ ，][{HANZI}]|{AT}{NAME} 的"
-    rf"|{AT} {NAME}|{AT}[我你他她]们?[了的啊吧]?(?:$|[ ，。！？])"
+    rf"|[{HANZI}]{AT}{NAME}[，。][{HANZI}]|{AT} {NAME}|{AT}[我你他她]们?[了的啊吧]?(?:$|[ ，。！？])"
+    rf"|\d[KkPp]?{AT}\d"  # 4K@60Hz
 )
 
 # Clients and forum software.
@@ -53,7 +54,7 @@ PLACEHOLDER = (
 )
 
 # Topics. One that the sentence needs loses only its signs.
-_TOPIC = "[^# ][^#]{0,39}"
+_TOPIC = "[^# ](?:[^#]{0,38}[^# ])?"
 TOPIC_AS_SUBJECT = f"#({_TOPIC})#(的[^确])"
 TOPICS_AT_AN_EDGE = f"^(?: ?#{_TOPIC}#)+|(?: ?#{_TOPIC}#)+ ?$|(?: #[{HANZI}][^# ]*)+ ?$"
 TOPIC_INSIDE = f" #{_TOPIC}#|#({_TOPIC})#"
@@ -86,9 +87,7 @@ SPACED = f"{WIDE_MARKS}{OPENERS}{CLOSERS}~".replace("‘", "").replace("’", ""
 NEEDLESS_SPACE = f" +([{SPACED}]) *|([{SPACED}]) +|( ) +"
 NEEDLESS_COMMA = "([^，])，([。！？]|，[^，])"
 _DANGLING = " ，,、；;：:"
-NO_START = f"{_DANGLING}。”’）》」』•●◆◇■◎○·※★☆►❑➢➤⊙∷◌|"
+NO_START = f"{_DANGLING}。”’）》」』•●◆◇■◎○·※★☆►❑➢➤⊙∷◌|»．"
 NO_END = f"{_DANGLING}@/|`“（(「《"
 EMPTY_BRACKETS = f"([^{LATIN}0-9])(?:[(（【] ?[)）】])+"
 ENCLOSED = '^(?:“([^“”]*)”?|([^“”]*)”|‘([^‘’]*)’|「([^「」]*)」|『([^『』]*)』|"([^"]*)")$'
-# A highlight that starts just inside a quotation.
-OPENING_QUOTE_LOST = '^[^“”"]+”(?:[^“”"]|“[^“”]*”)+$'

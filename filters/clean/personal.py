@@ -35,6 +35,7 @@ _DIALLED = "|".join(
     [
         f"(?:[0０]{{0,2}}[8８][6６]{_GAP})?{_MOBILE}",
         f"[0０][1-9１-９]{_DIGIT}{{1,2}}{_DASH}{_LOCAL}",  # a landline
+        f"[打拨][2-9２-９]{_DIGIT}{{7}}",  # one without its area code
         f"[1１][3-9３-９]{_DIGIT}(?:[,，、|]{_DIGIT}{{4}}){{2}}",
         f"[0０][9９]{_DIGIT}{{2}}{_DASH}{_DIGIT}{{3}}{_DASH}{_DIGIT}{{3}}",  # a Taiwanese mobile
         f"[4４8８][0０]{{2}}(?:{_DASH}{_DIGIT}{{3}}{_DASH}{_DIGIT}{{4}}|[ -]{_DIGIT}{{4}}[ -]{_DIGIT}{{3}})",

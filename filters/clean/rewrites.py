@@ -25,6 +25,11 @@ def _in_python(pattern: str, replacement: Callable[[str], str]) -> Callable[[pa.
     )
 
 
+def _unescape(entity: str) -> str:
+    """Undo any number of escapings at once, before `trim` takes the semicolon for punctuation."""
+    return html.unescape(re.sub("^&(?:amp;)+(?=.)", "&", entity))
+
+
 def _shrink_runs(texts: pa.Array) -> pa.Array:
     codes, offsets = CodePoints.of(texts)
     same = np.append(False, codes[1:] == codes[:-1])
@@ -51,7 +56,7 @@ SIMPLIFY = Rewrite("simplify", [Cue(traditional_characters)], simplify, unless=M
 
 REWRITES = [
     # Characters, so that the patterns below need to know only one form of each.
-    Rewrite("entity", [Cue("&")], _in_python("&#?[A-Za-z0-9]{1,10};|&nbsp", html.unescape)),
+    Rewrite("entity", [Cue("&")], _in_python("&(?:amp;)*#?[A-Za-z0-9]{1,10};|&nbsp", _unescape)),
     Rewrite("invisible", [Cue(INVISIBLE)], replace(f"[{INVISIBLE}]+")),
     Rewrite("space", [Cue(ODD_SPACES), Cue(" ", " ")], replace(f"[ {ODD_SPACES}]+", " ")),
     Rewrite("full_width", [Cue(WIDE_ALNUM)], _in_python(f"[{WIDE_ALNUM}]", lambda c: chr(ord(c) - 0xFEE0))),
@@ -97,5 +102,4 @@ REWRITES = [
     Rewrite("trim", [Cue(noise.NO_END, EDGE)], replace(f"[{noise.NO_END}]+$")),
     Rewrite("numbering", [Cue(EDGE, noise.NUMBERS)], replace(noise.NUMBERING, r"\1"), noise.NOT_NUMBERING),
     Rewrite("quotes", _QUOTE, replace(noise.ENCLOSED, r"\1\2\3\4\5\6")),
-    Rewrite("quotes", [Cue("”")], replace(noise.OPENING_QUOTE_LOST, r"“\0")),
 ]
