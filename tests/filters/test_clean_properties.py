@@ -100,6 +100,6 @@ def test_trace_ends_where_apply_does():
 
 
 def test_noise_nested_without_end_is_given_up_on():
-    cleaned = Clean().apply(pa.array(["你好" + "<" * 100_000 + "b>" * 100_000, "你好"]))
+    cleaned = Clean().apply(pa.array(["你好" + "<b" * 100_000 + "/>" * 100_000, "你好"]))
     assert cleaned.texts.to_pylist() == ["", "你好"]
     assert cleaned.verdicts.reasons.to_pylist() == ["garbled", None]
