@@ -6,24 +6,21 @@ then deletes the spool. Each step can be repeated, so a kill at any point loses 
 
 import hashlib
 import itertools
-import json
-import os
 import shutil
 from collections.abc import Iterator
 from contextlib import closing
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from caifeng.crawlers.checkpoint import Checkpoint
 from caifeng.crawlers.records import Pair, Row, Visit, decode
+from caifeng.pipeline.parts import replacing
 from caifeng.pipeline.schema import ROW, Chunk, make_table
-
-if TYPE_CHECKING:
-    from caifeng.pipeline.store import Store
+from caifeng.pipeline.store import Store, read_json, write_json
 
 REPLY = pa.schema(dict.fromkeys(["context", "response", "thread", "item"], pa.string()))
 CHUNK_LINES = 10_000
@@ -40,7 +37,7 @@ class SourceFolder:
         self._history = self.path / "history.json"
         self._served = self.path / "served_until.txt"
 
-    def settle(self, store: "Store") -> int:
+    def settle(self, store: Store) -> int:
         """Store what is new in the spool, and say how many rows that was. Needs the project's lock."""
         if not self.spool.exists():
             return 0
@@ -73,9 +70,8 @@ class SourceFolder:
                     elif isinstance(record, Pair) and checkpoint.learn(record):
                         pairs.append(vars(record))
                 if pairs:
-                    sink = pa.BufferOutputStream()
-                    pq.write_table(pa.Table.from_pylist(pairs, REPLY), sink, compression="zstd")
-                    _replace(self.pairs / f"{digest[:16]}-{number:04}.parquet", sink.getvalue().to_pybytes())
+                    with replacing(self.pairs / f"{digest[:16]}-{number:04}.parquet", durable=True) as out:
+                        pq.write_table(pa.Table.from_pylist(pairs, REPLY), out, compression="zstd")
                 if rows:
                     self._rows += len(rows)
                     yield Chunk(self._table(rows))
@@ -88,17 +84,18 @@ class SourceFolder:
 
     def history(self) -> list[dict[str, Any]]:
         """The latest crawls, oldest first."""
-        return json.loads(self._history.read_bytes()) if self._history.exists() else []
+        return read_json(self._history, "crawls")["crawls"] if self._history.exists() else []
 
     def write_history(self, crawls: list[dict[str, Any]]) -> None:
-        _replace(self._history, json.dumps(crawls[-HISTORY_LENGTH:], ensure_ascii=False, indent=1).encode())
+        write_json(self._history, {"crawls": crawls[-HISTORY_LENGTH:]})
 
     def served_until(self) -> datetime | None:
         """The time up to which the schedule's firings have been dealt with."""
         return datetime.fromisoformat(self._served.read_text().strip()) if self._served.exists() else None
 
     def write_served_until(self, time: datetime) -> None:
-        _replace(self._served, time.isoformat().encode())
+        with replacing(self._served, durable=True) as file:
+            file.write(time.isoformat().encode())
 
     def forget(self) -> None:
         self.spool.unlink(missing_ok=True)
@@ -106,13 +103,3 @@ class SourceFolder:
             file.unlink()
         if self.pairs.exists():
             shutil.rmtree(self.pairs)
-
-
-def _replace(path: Path, content: bytes) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}.tmp")
-    with draft.open("wb") as file:
-        file.write(content)
-        file.flush()
-        os.fsync(file.fileno())
-    draft.replace(path)

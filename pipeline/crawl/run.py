@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from caifeng.pipeline.project import Project
 
 INTERRUPTED = "the crawl was interrupted; the next one carries on"
+UNFINISHED = {"failure": "not finished: it is still running, or was interrupted"}
 
 
 @dataclass
@@ -38,7 +39,7 @@ def now() -> str:
 
 
 def choose_sources(project: "Project", names: Sequence[str] = ()) -> dict[str, Source]:
-    tables = project.settings.sources
+    tables = project.existing().settings.sources
     for name in names:
         if name not in tables:
             known = f"It has {', '.join(tables)}." if tables else f"Add a [sources.{name}] table."
@@ -59,10 +60,12 @@ def crawl_source(project: "Project", name: str, source: Source) -> Outcome:
     with project.store.locked():
         history, started = folder.history(), now()
         # Written first, so that even a kill leaves a trace.
-        folder.write_history([*history, {"started": started, "ended": None} | asdict(outcome)])
+        folder.write_history([*history, {"started": started, "ended": None} | asdict(outcome) | UNFINISHED])
+        project.progress.note(f"{name}: crawling")
         outcome.rows = folder.settle(project.store)
         try:
-            _fill_spool(Job(source, project.root.absolute(), folder.checkpoint), folder, outcome)
+            with project.progress.task(f"crawl {name}", None):
+                _fill_spool(Job(source, project.root.absolute(), folder.checkpoint), folder, outcome)
         finally:
             outcome.rows += folder.settle(project.store)
             folder.write_history([*history, {"started": started, "ended": now()} | asdict(outcome)])

@@ -2,8 +2,8 @@
 
 import queue
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import NoReturn
@@ -17,6 +17,7 @@ from caifeng.pipeline.crawl.cron import cron_trigger, next_firing
 from caifeng.pipeline.crawl.folder import SourceFolder
 from caifeng.pipeline.crawl.run import choose_sources, crawl_sources
 from caifeng.pipeline.project import Project
+from caifeng.pipeline.stages import without
 from caifeng.pipeline.store import Busy
 
 Say = Callable[[str], None]
@@ -25,11 +26,13 @@ BUSY_SECONDS = 5
 WAKE_SECONDS = 30
 
 
-def follow_schedule(root: Path, say: Say) -> NoReturn:
+def follow_schedule(project: Project, say: Say, skip: Sequence[str] = ()) -> NoReturn:
     """Crawl each source when it is due and bring the export up to date, until an exception ends it."""
+    without(skip)  # a misspelt stage is refused now, not at night
+    root = project.root
     triggers = {
         name: cron_trigger(source.schedule, source.timezone)
-        for name, source in choose_sources(Project(root)).items()
+        for name, source in choose_sources(project).items()
         if source.schedule
     }
     if not triggers:
@@ -38,7 +41,7 @@ def follow_schedule(root: Path, say: Say) -> NoReturn:
         )
     due: queue.SimpleQueue[str] = queue.SimpleQueue()
     scheduler = BackgroundScheduler(timezone=UTC)
-    with _only_scheduler(root):
+    with _only_scheduler(project):
         for name, trigger in triggers.items():
             scheduler.add_job(due.put, trigger, [name], coalesce=True, misfire_grace_time=None)
         scheduler.start()
@@ -50,13 +53,16 @@ def follow_schedule(root: Path, say: Say) -> NoReturn:
                 say(f"{name}: next firing at {next_firing(trigger, datetime.now(UTC))}")
             while True:
                 names = _wait(due, scheduler)
-                _fire_when_free(root, [name for name in triggers if name in names], say)
+                _fire_when_free(root, [name for name in triggers if name in names], say, skip)
         finally:
             scheduler.shutdown(wait=False)
 
 
 @contextmanager
-def _only_scheduler(root: Path) -> Iterator[None]:
+def _only_scheduler(project: Project) -> Iterator[None]:
+    root = project.root
+    with suppress(Busy), project.store.locked():
+        pass  # the first lock marks the folder as a project, which must come before crawl/ is made
     (root / "crawl").mkdir(exist_ok=True)
     try:
         held = FileLock(root / "crawl" / "schedule.lock").acquire(blocking=False)
@@ -89,12 +95,12 @@ def _wait(due: queue.SimpleQueue[str], scheduler: BackgroundScheduler) -> set[st
     return names
 
 
-def _fire_when_free(root: Path, names: list[str], say: Say) -> None:
+def _fire_when_free(root: Path, names: list[str], say: Say, skip: Sequence[str]) -> None:
     waiting = False
     while True:
         try:
             # Opened afresh, so that the stages follow the settings file as it is now.
-            return _fire(Project(root), names, say)
+            return _fire(Project(root), names, say, skip)
         except Busy:
             if not waiting:
                 say("waiting for another caifeng command to finish")
@@ -104,14 +110,14 @@ def _fire_when_free(root: Path, names: list[str], say: Say) -> None:
             return say(f"error: {error}")
 
 
-def _fire(project: Project, names: list[str], say: Say) -> None:
+def _fire(project: Project, names: list[str], say: Say, skip: Sequence[str]) -> None:
     names = [name for name in names if name in project.settings.sources]
     with project.store.locked():
         started, failure = datetime.now(UTC), None
         for name in names:
             say(str(crawl_sources(project, [name])[0]))
         try:
-            project.update()
+            project.update(skip)
         except CaifengError as error:
             failure = str(error)
         say(f"the export was not updated: {failure}" if failure else "the export is up to date")
