@@ -1,0 +1,144 @@
+"""An exact Jaccard self-join by prefix filtering.
+
+Two sets that overlap enough share a token among the first few of each. So only those first tokens of kept
+rows are indexed. A token's postings are bucketed by set size and position, and a bucket is skipped whole
+when too few tokens follow that position to reach the overlap.
+"""
+
+import numpy as np
+
+from caifeng.filters.codepoints import kernel
+from caifeng.filters.dedup.shingles import BIGRAM_BITS, Shingles, scatter, table_size
+
+SLACK = 1e-9  # so that a similarity of exactly the threshold counts
+ROW, NEXT, SHAPE = range(3)  # a posting. A bucket is its newest posting, and its size and position
+
+
+class Join:
+    """Takes rows in order. `twins[row]` becomes the first kept row that it duplicates, or stays -1."""
+
+    def __init__(self, shingles: Shingles, threshold: float, max_size: int, settled: int) -> None:
+        sizes = np.diff(shingles.offsets)
+        prefixes = np.where(sizes <= max_size, sizes - np.ceil(sizes * threshold - SLACK).astype(int) + 1, 0)
+        total = int(prefixes.sum())
+        spans = np.zeros((table_size(total // 4), 2), np.int32)  # where each slot's buckets start and end
+        _reserve(shingles.tokens, shingles.offsets, prefixes, spans)
+        # The overlap that two sets need, by the sum of their sizes.
+        sums = np.arange(2 * sizes.max(initial=0) + 1)
+        needs = np.ceil(sums * threshold / (1 + threshold) - SLACK).astype(np.int64)
+        self.twins = np.full(len(sizes), -1, np.int64)
+        self._done, self._used, self._settled = 0, 1, settled
+        buckets, postings = np.empty((total, 3), np.int32), np.empty((total + 1, 2), np.int32)
+        self._arrays = (*shingles, prefixes, needs, spans, buckets, postings, self.twins)
+
+    def advance(self, stop: int, candidates: tuple[int, ...] = ()) -> None:
+        """Judge the rows before `stop`. The last is also checked against `candidates`."""
+        extra = np.array(candidates, np.int64)
+        self._used = _join(*self._arrays, extra, self._used, self._settled, self._done, stop)
+        self._done = stop
+
+
+@kernel
+def _reserve(tokens: np.ndarray, offsets: np.ndarray, prefixes: np.ndarray, spans: np.ndarray) -> None:
+    """Give each slot room for its buckets side by side: a linked list would miss the cache at each one."""
+    for row in range(len(prefixes)):
+        for at in range(offsets[row], offsets[row] + prefixes[row]):
+            spans[scatter(tokens[at]) & (len(spans) - 1), 1] += tokens[at] >> BIGRAM_BITS > 1
+    start = 0
+    for slot in range(len(spans)):
+        room = spans[slot, 1]
+        spans[slot, 0] = spans[slot, 1] = start
+        start += room
+
+
+@kernel
+def _overlap(tokens: np.ndarray, offsets: np.ndarray, row: int, other: int) -> int:
+    shared, i, j = 0, offsets[row], offsets[other]
+    while i < offsets[row + 1] and j < offsets[other + 1]:
+        a, b = tokens[i], tokens[j]
+        shared += a == b
+        i += a <= b
+        j += a >= b
+    return shared
+
+
+@kernel
+def _bits(word: int) -> int:
+    count = 0
+    while word:
+        word &= word - 1
+        count += 1
+    return count
+
+
+@kernel
+def _join(
+    tokens: np.ndarray,
+    offsets: np.ndarray,
+    negations: np.ndarray,
+    sketches: np.ndarray,
+    prefixes: np.ndarray,
+    needs: np.ndarray,
+    spans: np.ndarray,
+    buckets: np.ndarray,
+    postings: np.ndarray,
+    twins: np.ndarray,
+    candidates: np.ndarray,
+    used: int,
+    settled: int,
+    start: int,
+    stop: int,
+) -> int:
+    homes = np.empty(len(needs), np.int64)  # for each position, the bucket that the row would join
+    for row in range(start, stop):
+        first, size = offsets[row], offsets[row + 1] - offsets[row]
+        unique = 0  # tokens that no other row holds
+        while unique < prefixes[row] and tokens[first + unique] >> BIGRAM_BITS == 1:
+            unique += 1
+
+        twin = row
+        for position in range(unique, prefixes[row]):
+            slot = scatter(tokens[first + position]) & (len(spans) - 1)
+            homes[position] = -1
+            for bucket in range(spans[slot, 0], spans[slot, 1]):
+                other_size, other_position = buckets[bucket, SHAPE] >> 16, buckets[bucket, SHAPE] & 0xFFFF
+                if buckets[bucket, SHAPE] == size << 16 | position:
+                    homes[position] = bucket
+                needed = needs[size + other_size]
+                if row < settled or min(size - position, other_size - other_position) < needed:
+                    continue
+                other, posting = buckets[bucket, ROW], buckets[bucket, NEXT]
+                while True:
+                    # Each bit in which two sketches differ is a token that only one of the sets holds.
+                    if (
+                        _bits(sketches[row] ^ sketches[other]) <= size + other_size - 2 * needed
+                        and other < twin
+                        and negations[row] == negations[other]
+                        and _overlap(tokens, offsets, row, other) >= needed
+                    ):
+                        twin = other
+                    if not posting:
+                        break
+                    other, posting = postings[posting, ROW], postings[posting, NEXT]
+        for at in range(len(candidates) if row == stop - 1 else 0):
+            other = candidates[at]
+            needed = needs[size + offsets[other + 1] - offsets[other]]
+            if negations[row] == negations[other] and _overlap(tokens, offsets, row, other) >= needed:
+                twin = min(twin, other)
+        if twin < row:
+            twins[row] = twin
+            continue
+
+        for position in range(unique, prefixes[row]):
+            bucket = homes[position]
+            if bucket < 0:
+                slot = scatter(tokens[first + position]) & (len(spans) - 1)
+                bucket = spans[slot, 1]
+                spans[slot, 1] += 1
+                buckets[bucket, SHAPE], buckets[bucket, NEXT] = size << 16 | position, 0
+            else:
+                postings[used, ROW], postings[used, NEXT] = buckets[bucket, ROW], buckets[bucket, NEXT]
+                buckets[bucket, NEXT] = used
+                used += 1
+            buckets[bucket, ROW] = row
+    return used

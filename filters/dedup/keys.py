@@ -1,0 +1,82 @@
+"""A text's key: NFKC, lower case, letters and digits only, and each run of ASCII digits as one 0."""
+
+import unicodedata
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from caifeng.filters.codepoints import CodePoints, kernel
+
+DROPPED, NEEDS_CONTEXT = -1, -2
+ZERO = ord("0")
+
+
+def keys_of(texts: pa.Array) -> CodePoints:
+    points = CodePoints.of(texts)
+    table = points.table(_fold_alone)
+    keys, unsure = _fold(points, table)
+    if unsure.any():
+        folded = [_normal(text) for text in texts.filter(unsure).to_pylist()]
+        points = CodePoints.of(pc.replace_with_mask(texts, unsure, pa.array(folded, texts.type)))
+        keys, _ = _fold(points, points.table(_fold_character))
+    return keys
+
+
+def key_hashes(texts: pa.Array) -> np.ndarray:
+    """A uint64 for each text's key. Splits depend on it, so it never changes."""
+    keys = keys_of(texts)
+    hashes = np.empty(len(texts), np.uint64)
+    _hash(keys.codes, keys.offsets, hashes)
+    return hashes
+
+
+def _normal(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).lower()
+
+
+def _fold_character(character: str) -> int:
+    kept = next(filter(str.isalnum, _normal(character)), None)
+    return DROPPED if kept is None else ZERO if "0" <= kept <= "9" else ord(kept)
+
+
+def _fold_alone(character: str) -> int:
+    """Most characters fold on their own. Marks and jamo join a neighbour, some expand, and Σ looks ahead."""
+    normal = _normal(character)
+    joins = unicodedata.category(normal[0])[0] == "M" or "\u1100" <= normal[0] <= "\u11ff"
+    if joins or character in "ΣϹ𝚺𝛴𝜮𝝨𝞢" or sum(map(str.isalnum, normal)) > 1:
+        return NEEDS_CONTEXT
+    return _fold_character(character)
+
+
+def _fold(points: CodePoints, table: np.ndarray) -> tuple[CodePoints, np.ndarray]:
+    offsets, unsure = np.zeros_like(points.offsets), np.zeros(len(points.offsets) - 1, np.bool_)
+    _fold_in_place(points.codes, points.offsets, table, offsets, unsure)
+    return CodePoints(points.codes[: offsets[-1]], offsets), unsure
+
+
+@kernel
+def _fold_in_place(
+    codes: np.ndarray, starts: np.ndarray, table: np.ndarray, offsets: np.ndarray, unsure: np.ndarray
+) -> None:
+    count = 0
+    for row in range(len(unsure)):
+        last = DROPPED
+        for at in range(starts[row], starts[row + 1]):
+            code = table[codes[at]]
+            if code == NEEDS_CONTEXT:
+                unsure[row] = True
+            elif code != DROPPED and not code == last == ZERO:
+                codes[count] = last = code
+                count += 1
+        offsets[row + 1] = count
+
+
+@kernel
+def _hash(codes: np.ndarray, offsets: np.ndarray, hashes: np.ndarray) -> None:
+    for row in range(len(hashes)):
+        value = np.uint64(0xCBF29CE484222325)
+        for code in codes[offsets[row] : offsets[row + 1]]:
+            value = (value ^ np.uint64(code)) * np.uint64(0x9E3779B97F4A7C15)
+            value ^= value >> np.uint64(32)
+        hashes[row] = value
