@@ -1,0 +1,75 @@
+"""A trained model at work, on text: write with it and score with it."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from caifeng.models.decoding import TINY, Decoding, decode
+from caifeng.models.folder import ModelFolder
+from caifeng.models.runtime import Runtime, best_runtime
+from caifeng.models.vocabulary import Direction
+
+LANES = 256  # sequences in one decoding step
+SCORED_TOKENS = 512  # tokens in one scoring step; each gives a row of probabilities
+
+
+class Written(NamedTuple):
+    text: str
+    log_probability: float
+
+
+class DialogueModel:
+    """It may be called from several threads at once."""
+
+    def __init__(self, folder: ModelFolder, runtime: Runtime | None = None) -> None:
+        self.vocabulary = folder.vocabulary
+        self.runtime = runtime or best_runtime(folder)
+
+    def write(self, direction: Direction, sources: Sequence[str], how: Decoding) -> list[list[Written]]:
+        """The distinct candidates for each source, likeliest for their length first."""
+        prompts = [self.vocabulary.prompt(direction, source) for source in sources]
+        results: list[list[Written]] = [[] for _ in sources]
+        for alike in _grouped(map(len, prompts)):
+            for rows in _pieces(alike, max(1, LANES // how.candidates)):
+                seeds = [int.from_bytes(hashlib.sha256(sources[row].encode()).digest()[:8]) for row in rows]
+                decoded = decode(self.runtime, np.array([prompts[row] for row in rows]), seeds, how)
+                for row, hypotheses in zip(rows, decoded, strict=True):
+                    distinct = {self.vocabulary.decode(tokens): total for tokens, total in hypotheses}
+                    written = (Written(*item) for item in distinct.items())
+                    results[row] = sorted(written, key=lambda w: -w.log_probability / (len(w.text) + 1))
+        return results
+
+    def score(self, direction: Direction, sources: Sequence[str], targets: Sequence[str]) -> np.ndarray:
+        """log P(target | source), with the end token."""
+        prompts = [self.vocabulary.prompt(direction, source) for source in sources]
+        return self._log_probabilities(prompts, [self.vocabulary.target(target) for target in targets])
+
+    def prior(self, direction: Direction, sources: Sequence[str]) -> np.ndarray:
+        """log P(source): of a context when the direction is forward, else of a response."""
+        prompts = [self.vocabulary.prompt(direction, source) for source in sources]
+        return self._log_probabilities([prompt[:1] for prompt in prompts], [prompt[1:] for prompt in prompts])
+
+    def _log_probabilities(self, prompts: list[list[int]], targets: list[list[int]]) -> np.ndarray:
+        totals = np.zeros(len(prompts))
+        for alike in _grouped((len(p), len(t)) for p, t in zip(prompts, targets, strict=True)):
+            size = len(targets[alike[0]])
+            for rows in _pieces(alike, max(1, SCORED_TOKENS // size)):
+                tokens = np.array([prompts[row] + targets[row] for row in rows])
+                probabilities, _ = self.runtime.step(np.ascontiguousarray(tokens[:, :-1]), last=size)
+                hits = np.take_along_axis(probabilities, tokens[:, -size:, None], 2)
+                totals[rows] = np.log(hits.astype(np.float64) + TINY).sum((1, 2))
+        return totals
+
+
+def _grouped(keys: Iterable[Hashable]) -> Iterable[list[int]]:
+    groups = defaultdict(list)
+    for row, key in enumerate(keys):
+        groups[key].append(row)
+    return groups.values()
+
+
+def _pieces(rows: list[int], size: int) -> Iterator[list[int]]:
+    return (rows[at : at + size] for at in range(0, len(rows), size))

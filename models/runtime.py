@@ -1,0 +1,66 @@
+"""The one step that decoding and scoring need of a model, and ONNX Runtime's way to take it."""
+
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
+
+from caifeng.models.folder import GRAPH, ModelFolder
+
+Cache = list[Any]  # arrays whose first axis is the batch
+
+
+class Runtime(Protocol):
+    def step(self, tokens: np.ndarray, last: int = 1, cache: Cache | None = None) -> tuple[np.ndarray, Cache]:
+        """Probabilities (batch, last, vocabulary) of what follows each of the `last` tokens.
+
+        `tokens` is the whole of each sequence. `cache` covers its beginning, and comes back covering it all.
+        """
+
+
+class OnnxRuntime:
+    """Each call runs on its caller's thread: many small batches side by side beat one batch spread thin."""
+
+    def __init__(self, model: ModelFolder) -> None:
+        import onnxruntime as ort
+
+        ort.disable_telemetry_events()
+        options = ort.SessionOptions()
+        options.intra_op_num_threads = 1
+        options.log_severity_level = 3
+        options.enable_mem_pattern = False  # no two steps have the same shapes
+        weights = model.weights()
+        self._weights = [ort.OrtValue.ortvalue_from_numpy(value) for value in weights.values()]  # kept alive
+        options.add_external_initializers(list(weights), self._weights)
+        self._session = ort.InferenceSession(
+            (model.path / GRAPH).read_bytes(), options, ["CPUExecutionProvider"]
+        )
+        self._inputs = self._session.get_inputs()
+
+    def step(self, tokens: np.ndarray, last: int = 1, cache: Cache | None = None) -> tuple[np.ndarray, Cache]:
+        cache = cache or [
+            np.zeros((len(tokens), 0, entry.shape[2]), np.float32) for entry in self._inputs[2:]
+        ]
+        values = [tokens, wanted(tokens, last, cache), *cache]
+        feed = {entry.name: value for entry, value in zip(self._inputs, values, strict=True)}
+        probabilities, *cache = self._session.run(None, feed)
+        return probabilities, cache
+
+
+def wanted(tokens: np.ndarray, last: int, cache: Cache) -> np.ndarray:
+    """Where the `last` tokens lie among those that the cache has not seen."""
+    unseen = tokens.shape[1] - cache[0].shape[1]
+    return np.arange(unseen - last, unseen)
+
+
+def best_runtime(model: ModelFolder) -> Runtime:
+    # Importing PyTorch takes seconds, so first see whether there is a driver at all.
+    if Path("/dev/nvidiactl").exists() and find_spec("torch"):
+        import torch
+
+        from caifeng.models.torch_runtime import TorchRuntime
+
+        if torch.cuda.is_available():
+            return TorchRuntime(model, "cuda")
+    return OnnxRuntime(model)

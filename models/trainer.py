@@ -1,0 +1,154 @@
+"""The training loop: budgets, the learning rate, early stopping and exact resume."""
+
+import copy
+import itertools
+import math
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from caifeng import CaifengError
+from caifeng.models import batches
+from caifeng.models.batches import Batch, Pairs
+from caifeng.models.muon import Muon
+from caifeng.models.recipe import Recipe
+from caifeng.models.transformer import Transformer
+from caifeng.models.vocabulary import Vocabulary
+
+WARMUP_STEPS = 30
+CHECK_STEPS = 200  # or once an epoch, if that is sooner
+SAVE_SECONDS = 60.0
+SOURCE_WEIGHT = 0.5  # predicting the source too doubles what a pair teaches, and gives ranking its prior
+
+
+@dataclass
+class Position:
+    """How far a training has come."""
+
+    steps: int = 0
+    batches: int = 0
+    pairs: int = 0
+    seconds: float = 0.0
+    loss: float = math.inf  # on the held-out pairs, at the last check
+    best_loss: float = math.inf
+    stale_checks: int = 0
+
+
+def hardware() -> tuple[torch.device, torch.dtype]:
+    """The best device, and bfloat16 where it runs natively there."""
+    if torch.cuda.is_available():
+        device, native = "cuda", torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        device, native = "cpu", torch.cpu._is_avx512_bf16_supported()
+    return torch.device(device), torch.bfloat16 if native else torch.float32
+
+
+class Trainer:
+    def __init__(
+        self, network: Transformer, vocabulary: Vocabulary, pairs: Pairs, held_out: Pairs, recipe: Recipe
+    ) -> None:
+        self.device, self.dtype = hardware()
+        self.network = network.to(self.device)
+        self.vocabulary, self.pairs, self.held_out, self.recipe = vocabulary, pairs, held_out, recipe
+        self.position = Position()
+        self.best = copy.deepcopy(network.state_dict())
+        named = dict(network.named_parameters())
+        matrices = [named.pop(name) for name in list(named) if name.startswith("blocks.")]
+        self.optimisers = [
+            Muon(matrices, recipe.rate, decay=0.05, dtype=self.dtype),
+            torch.optim.AdamW(named.values(), recipe.rate / 4, (0.9, 0.98), weight_decay=0.02, fused=True),
+        ]
+        self.peaks = [optimiser.defaults["lr"] for optimiser in self.optimisers]
+
+    def fit(self, checkpoint: Path, signature: str, report: Callable[[float, Position], None]) -> None:
+        """Train until a budget ends, going on from `checkpoint`. The network ends with its best weights."""
+        if checkpoint.exists():
+            self._resume(checkpoint, signature)
+        at, recipe, size = self.position, self.recipe, len(self.pairs.contexts)
+        stream = batches.stream(self.pairs, self.vocabulary, recipe.backward, recipe.seed, at.batches)
+        saved = at.seconds
+        while self._spent() < 1 and at.stale_checks < recipe.patience:
+            started, epoch = time.monotonic(), at.pairs // size
+            self._step(list(itertools.islice(stream, max(1, recipe.step_tokens // batches.BATCH_TOKENS))))
+            if at.steps % CHECK_STEPS == 0 or at.pairs // size > epoch:
+                self._check()
+            at.seconds += time.monotonic() - started
+            if at.seconds - saved >= SAVE_SECONDS:
+                self._save(checkpoint, signature)
+                saved = at.seconds
+            report(min(1, self._spent()), at)
+        self._check()
+        self._save(checkpoint, signature)
+        self.network.load_state_dict(self.best)
+
+    def _spent(self) -> float:
+        at, recipe = self.position, self.recipe
+        return max(at.seconds / 60 / recipe.minutes, at.pairs / len(self.pairs.contexts) / recipe.epochs)
+
+    def _step(self, group: list[Batch]) -> None:
+        at = self.position
+        left = (1 - self._spent()) / max(self.recipe.cooldown, 1e-9)
+        share = min(1, (at.steps + 1) / WARMUP_STEPS, left)
+        for batch in group:
+            source, target = self._sums(batch)
+            torch.autograd.backward((target + SOURCE_WEIGHT * source) / self.recipe.step_tokens)
+        torch.nn.utils.clip_grad_norm_(self.network.parameters(), 1.0, foreach=True)
+        for optimiser, peak in zip(self.optimisers, self.peaks, strict=True):
+            optimiser.param_groups[0]["lr"] = peak * share
+            optimiser.step()
+            optimiser.zero_grad()
+        at.steps += 1
+        at.batches += len(group)
+        at.pairs += sum(len(batch.tokens) for batch in group)
+
+    def _sums(self, batch: Batch) -> tuple[Tensor, Tensor]:
+        tokens, source, target = (torch.from_numpy(array).to(self.device) for array in batch)
+        with torch.autocast(self.device.type, self.dtype, enabled=self.dtype != torch.float32):
+            losses = self.network.losses(tokens)
+        return (losses * source).sum(), (losses * target).sum()
+
+    @torch.no_grad()
+    def _check(self) -> None:
+        at, total, tokens = self.position, 0.0, 0
+        for batch in self._held_out_batches():
+            total += self._sums(batch)[1].item()
+            tokens += int(batch.target.sum())
+        at.loss = total / tokens
+        at.stale_checks += 1
+        if at.loss < at.best_loss:
+            at.best_loss, at.stale_checks = at.loss, 0
+            self.best = copy.deepcopy(self.network.state_dict())
+
+    def _held_out_batches(self) -> Iterable[Batch]:
+        left = len(self.held_out.contexts)
+        for batch in batches.stream(self.held_out, self.vocabulary, self.recipe.backward, seed=0, skip=0):
+            yield batch
+            if (left := left - len(batch.tokens)) <= 0:
+                return
+
+    def _save(self, checkpoint: Path, signature: str) -> None:
+        state = {
+            "signature": signature,
+            "position": asdict(self.position),
+            "network": self.network.state_dict(),
+            "best": self.best,
+            "optimisers": [optimiser.state_dict() for optimiser in self.optimisers],
+        }
+        torch.save(state, checkpoint.with_suffix(".tmp"))
+        checkpoint.with_suffix(".tmp").replace(checkpoint)
+
+    def _resume(self, checkpoint: Path, signature: str) -> None:
+        state = torch.load(checkpoint, self.device, weights_only=True)
+        if state["signature"] != signature:
+            raise CaifengError(
+                f"{checkpoint} is an unfinished training with other pairs or settings. "
+                "Repeat its command to go on, or choose another folder."
+            )
+        self.position, self.best = Position(**state["position"]), state["best"]
+        self.network.load_state_dict(state["network"])
+        for optimiser, saved in zip(self.optimisers, state["optimisers"], strict=True):
+            optimiser.load_state_dict(saved)

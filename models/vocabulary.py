@@ -1,0 +1,44 @@
+"""Characters as tokens, and the layout of a pair as one sequence."""
+
+from collections import Counter
+from collections.abc import Iterable
+from enum import IntEnum
+from typing import Self
+
+PAD, UNKNOWN, SEPARATOR, END = range(4)
+RESERVED = 8  # the four above, the directions, and room for tags
+
+MAX_CHARS = 128  # of either side of a pair; the rest is not read
+
+
+class Direction(IntEnum):
+    """The first token of a sequence. It tells one network which of its two models to be."""
+
+    FORWARD = 4  # context, then response
+    BACKWARD = 5  # response, then context
+
+
+class Vocabulary:
+    def __init__(self, characters: str) -> None:
+        self.characters = characters
+        self._ids = {character: RESERVED + at for at, character in enumerate(characters)}
+
+    @classmethod
+    def commonest(cls, texts: Iterable[str], size: int) -> Self:
+        counts = Counter("".join(texts).lower())
+        return cls("".join(character for character, _ in counts.most_common(size - RESERVED)))
+
+    def __len__(self) -> int:
+        return RESERVED + len(self.characters)
+
+    def encode(self, text: str) -> list[int]:
+        return [self._ids.get(character, UNKNOWN) for character in text.lower()[:MAX_CHARS]]
+
+    def decode(self, tokens: Iterable[int]) -> str:
+        return "".join(self.characters[token - RESERVED] for token in tokens if token >= RESERVED)
+
+    def prompt(self, direction: Direction, source: str) -> list[int]:
+        return [direction, *self.encode(source), SEPARATOR]
+
+    def target(self, text: str) -> list[int]:
+        return [*self.encode(text), END]
