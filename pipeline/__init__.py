@@ -1,0 +1,20 @@
+"""Where crawlers, filters and models meet: the project, its stages and the command line."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from caifeng.pipeline.alone import curate
+    from caifeng.pipeline.project import Project
+    from caifeng.pipeline.readers import ReadOptions
+    from caifeng.pipeline.settings import Settings
+
+__all__ = ["Project", "ReadOptions", "Settings", "curate"]
+_HOMES = {"Project": "project", "ReadOptions": "readers", "Settings": "settings", "curate": "alone"}
+
+
+def __getattr__(name: str) -> Any:
+    """Imported on first use, since `caifeng --help` passes through this package."""
+    if name not in _HOMES:
+        raise AttributeError(name)
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

@@ -53,6 +53,11 @@ def make_table(schema: pa.Schema, size: int, /, **columns: Any) -> pa.Table:
     return pa.table([column(field) for field in schema], schema=schema)
 
 
+def conform(rows: pa.Table, schema: pa.Schema, /, **columns: Any) -> pa.Table:
+    """`rows` under another schema, with `columns` added or replaced."""
+    return make_table(schema, len(rows), **dict(zip(rows.column_names, rows.columns, strict=True)) | columns)
+
+
 class Chunk(NamedTuple):
     """Rows on their way into a batch, and those that could not be read."""
 

@@ -1,0 +1,58 @@
+"""Options that commands share, and options derived from settings objects."""
+
+import inspect
+import typing
+from collections.abc import Callable
+from dataclasses import fields
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+import typer
+
+from caifeng import CaifengError
+
+Table = TypeVar("Table")
+Command = TypeVar("Command", bound=Callable[..., None])
+
+ProjectOption = Annotated[Path, typer.Option("--project", "-p", help="The project folder.")]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print the result as JSON, for scripts.")]
+SkipOption = Annotated[list[str] | None, typer.Option(help="Leave this stage out. Repeat it for more.")]
+
+
+def with_flags(*settings_types: type) -> Callable[[Command], Command]:
+    """Give a command a flag for each field of these dataclasses. It gets them as `**flags`."""
+
+    def add(command: Command) -> Command:
+        signature = inspect.signature(command)
+        own = [p for p in signature.parameters.values() if p.kind is not p.VAR_KEYWORD]
+        derived = [parameter for kind in settings_types for parameter in _parameters(kind)]
+        command.__signature__ = signature.replace(parameters=own + derived)  # type: ignore[attr-defined]
+        command.__annotations__ = {p.name: p.annotation for p in own + derived}
+        return command
+
+    return add
+
+
+def given(settings_type: type, flags: dict[str, Any]) -> dict[str, Any]:
+    """The flags of one dataclass that the user gave."""
+    return {f.name: flags[f.name] for f in fields(settings_type) if flags[f.name] is not None}
+
+
+def from_flags(settings_type: type[Table], flags: dict[str, Any]) -> Table:
+    try:
+        return settings_type(**given(settings_type, flags))
+    except ValueError as error:
+        raise CaifengError(f"{error}.") from None
+
+
+def _parameters(settings_type: type) -> list[inspect.Parameter]:
+    hints = typing.get_type_hints(settings_type)
+    parameters = []
+    for field in fields(settings_type):
+        hint = list[str] if typing.get_origin(hints[field.name]) is tuple else hints[field.name]
+        shown = False if field.default in (None, ()) else str(field.default)
+        option = typer.Option(help=field.metadata["help"], show_default=shown)
+        annotation = Annotated[hint | None, option]  # type: ignore[valid-type]
+        kind = inspect.Parameter.KEYWORD_ONLY
+        parameters.append(inspect.Parameter(field.name, kind, default=None, annotation=annotation))
+    return parameters

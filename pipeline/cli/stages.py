@@ -1,0 +1,68 @@
+"""A command for each stage. Its flags are the stage's settings, for this call only."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from caifeng import CaifengError
+from caifeng.pipeline.alone import stage_files
+from caifeng.pipeline.cli import terminal
+from caifeng.pipeline.cli.funnel import show_result
+from caifeng.pipeline.cli.options import JsonOption, ProjectOption, SkipOption, from_flags, given, with_flags
+from caifeng.pipeline.export.options import Export
+from caifeng.pipeline.project import Project
+from caifeng.pipeline.readers import ReadOptions
+from caifeng.pipeline.settings import Settings
+from caifeng.pipeline.stages import STAGES
+
+
+def _command(stage: str) -> Callable[..., None]:
+    table = type(getattr(Settings(), stage))
+
+    @with_flags(table, ReadOptions)
+    def command(
+        files: Annotated[
+            list[Path] | None, typer.Argument(help="Run alone on these, not on a project.")
+        ] = None,
+        output: Annotated[
+            Path | None, typer.Option("--output", "-o", help="Parquet file for kept rows.")
+        ] = None,
+        rejected: Annotated[Path | None, typer.Option(help="Parquet file for dropped rows.")] = None,
+        project: Annotated[
+            Path | None, typer.Option("--project", "-p", help="The project; with files, only its settings.")
+        ] = None,
+        skip: SkipOption = None,
+        as_json: JsonOption = False,
+        **flags: Any,
+    ) -> None:
+        if not files:
+            if output or rejected or given(ReadOptions, flags):
+                raise CaifengError(f"those options are for files: caifeng {stage} FILE -o OUT.parquet")
+            opened = Project(project or ".", terminal.Bars())
+            opened.settings = opened.settings.changed(stage, given(table, flags))
+            show_result(opened.stage(stage, skip or []), as_json)
+            return
+        if not output:
+            raise CaifengError("say where the kept rows go: -o OUT.parquet")
+        settings = (Project(project).existing().settings if project else Settings()).changed(
+            stage, given(table, flags)
+        )
+        options = from_flags(ReadOptions, flags)
+        show_result(stage_files(stage, files, output, rejected, settings, options, terminal.Bars()), as_json)
+
+    return command
+
+
+likes, clean, length, toxicity, dedup, backtranslate = map(_command, STAGES)
+
+
+@with_flags(Export)
+def export(
+    project: ProjectOption = Path(), skip: SkipOption = None, as_json: JsonOption = False, **flags: Any
+) -> None:
+    """Curate what is out of date, and write the shards. Sentences that have a context become pairs."""
+    opened = Project(project, terminal.Bars())
+    opened.settings = opened.settings.changed("export", given(Export, flags))
+    show_result(opened.update(skip or [], generate=False), as_json, opened)

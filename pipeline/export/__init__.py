@@ -1,0 +1,1 @@
+"""The export folder: shards, their manifest and the dataset card."""

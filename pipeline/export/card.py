@@ -1,0 +1,46 @@
+"""The dataset card, whose header lets `datasets.load_dataset` find each configuration."""
+
+import re
+from pathlib import PurePosixPath
+from typing import Any
+
+SPLITS = {"train": "train", "valid": "validation", "test": "test"}  # the names that `datasets` expects
+CONFIGS = {
+    "sentences": "Cleaned, filtered and de-duplicated sentences, in `text`.",
+    "pairs": "A model wrote each `context`; the `response` is a real sentence. `score` ranks the pairs.",
+    "messages": "The pairs as chats.",
+}
+
+
+def dataset_card(manifest: dict[str, Any]) -> str:
+    rows: dict[str, dict[str, int]] = {}
+    for entry in manifest["files"]:
+        if (config := str(PurePosixPath(entry["path"]).parent)) in CONFIGS:
+            splits = rows.setdefault(config, {})
+            splits[entry["split"]] = splits.get(entry["split"], 0) + entry["rows"]
+
+    lines = ["---", "language:", "- zh", "configs:"]
+    for config, splits in rows.items():
+        lines += [f"- config_name: {config}", *["  default: true"] * (config == "sentences"), "  data_files:"]
+        for split in splits:
+            lines += [f"  - split: {SPLITS[split]}", f"    path: {config}/{split}-*.parquet"]
+    lines += ["---", "", "# Chinese sentences and pseudo dialogue pairs", ""]
+    lines += [f"Made with caifeng {manifest['caifeng']}. `manifest.json` has the settings and checksums.", ""]
+    lines += ["| Configuration | Rows | Content |", "| --- | --- | --- |"]
+    for config, splits in rows.items():
+        sizes = ", ".join(f"{SPLITS[split]} {count:,}" for split, count in splits.items())
+        lines.append(f"| {config} | {sizes} | {CONFIGS[config]} |")
+    lines += ["", "## Sources and licences", "", "| Source | Sentences | Licence |", "| --- | --- | --- |"]
+    for source in manifest["sources"]:
+        lines.append(f"| {_plain(source['source'])} | {source['rows']:,} | {_plain(source['licence'])} |")
+    lines += ["", "Each sentence stays under the terms of its source. Check them before you share this data."]
+    lines += [
+        "",
+        f"Stages applied: {', '.join(manifest['stages']) or 'none'}. Automatic filters miss some cases.",
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def _plain(text: str) -> str:
+    """As the text of a Markdown cell."""
+    return re.sub(r"[\\`*_\[\]<>|&~$]", r"\\\g<0>", " ".join(text.split()))

@@ -1,0 +1,88 @@
+"""Split, shuffle and write one table."""
+
+import hashlib
+import json
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from caifeng.filters.codepoints import utf8_buffers
+from caifeng.filters.dedup.keys import key_hashes
+from caifeng.pipeline.export.options import Export
+from caifeng.pipeline.parts import parquet_bytes, replacing
+from caifeng.pipeline.stages import column
+from caifeng.pipeline.workers import in_order
+
+
+class Shard(NamedTuple):
+    split: str
+    stem: str
+    rows: np.ndarray
+
+
+def write_shards(
+    folder: Path, name: str, rows: pa.Table, options: Export, workers: int
+) -> list[dict[str, Any]]:
+    """Write `sentences` or `pairs` in each wanted form, and give the manifest's entry for each file."""
+    rows = rows.combine_chunks()
+
+    def write(shard: Shard) -> list[dict[str, Any]]:
+        entries = []
+        for place, suffix, content in _forms(name, rows.take(shard.rows), options):
+            path = f"{place}/{shard.stem}.{suffix}"
+            with replacing(folder / path, durable=True) as file:
+                file.write(content)
+            checksum = hashlib.sha256(content).hexdigest()
+            entries.append({"path": path, "split": shard.split, "rows": len(shard.rows), "sha256": checksum})
+        return entries
+
+    return [entry for entries in in_order(write, _shards(rows, options), workers) for entry in entries]
+
+
+def _shards(rows: pa.Table, options: Export) -> Iterator[Shard]:
+    if not len(rows):
+        return
+    texts = column(rows, "text")
+    order = np.random.default_rng(options.seed).permutation(len(rows))
+    splits = {"train": order}
+    if options.valid or options.test:
+        # Test and valid start from opposite ends, so that resizing one moves no row of the other.
+        draw = key_hashes(texts)[order] / 2.0**64
+        test, valid = draw < options.test, draw > 1 - options.valid
+        splits = {"train": order[~(test | valid)], "valid": order[valid], "test": order[test]}
+    # A reader who listed an older export then fails to open its shards, rather than mixing two exports.
+    edition = zlib.crc32(utf8_buffers(texts)[0], zlib.crc32(repr(options).encode()))
+    for split, chosen in splits.items():
+        count = -(-len(chosen) // options.shard_rows)
+        for at, piece in enumerate(np.array_split(chosen, count) if count else []):
+            yield Shard(split, f"{split}-{at:05}-of-{count:05}-{edition:08x}", piece)
+
+
+def _forms(name: str, rows: pa.Table, options: Export) -> Iterator[tuple[str, str, Any]]:
+    yield name, "parquet", parquet_bytes(rows, "zstd")
+    if options.jsonl:
+        times = pc.strftime(rows["collected_at"].cast(pa.timestamp("ms")), "%Y-%m-%dT%H:%M:%SZ")
+        at = rows.schema.get_field_index("collected_at")
+        yield f"jsonl/{name}", "jsonl", _json_lines(rows.set_column(at, "collected_at", times))
+    if options.messages and name == "pairs":
+        chats = [
+            [{"role": "user", "content": context}, {"role": "assistant", "content": response}]
+            for context, response in zip(
+                rows["context"].to_pylist(), rows["response"].to_pylist(), strict=True
+            )
+        ]
+        table = pa.table({"id": rows["id"], "messages": chats})
+        yield "messages", "parquet", parquet_bytes(table, "zstd")
+        if options.jsonl:
+            yield "jsonl/messages", "jsonl", _json_lines(table)
+
+
+def _json_lines(rows: pa.Table) -> bytes:
+    encode = json.JSONEncoder(ensure_ascii=False).encode
+    batches = rows.to_batches(10_000)
+    return b"".join(encode(row).encode() + b"\n" for batch in batches for row in batch.to_pylist())

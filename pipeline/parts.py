@@ -1,0 +1,93 @@
+"""Parquet files that are whole or absent. Each name ends in a checksum, so that damage shows."""
+
+import os
+import zlib
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+REPEATED = ["kind", "source", "title", "reason", "model", "collected_at"]
+ENCODING = {"use_dictionary": REPEATED, "write_statistics": False}
+
+
+@contextmanager
+def replacing(path: Path, *, durable: bool = False) -> Iterator[BinaryIO]:
+    """Write under a hidden name, and rename into place only on success."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{path.name}.tmp")
+    try:
+        with draft.open("wb") as file:
+            yield file
+            if durable:
+                file.flush()
+                os.fsync(file.fileno())
+        draft.replace(path)
+    except OSError as error:
+        error.filename = error.filename or str(path)  # a full disk names no file
+        raise
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def parquet_bytes(table: pa.Table, compression: str) -> pa.Buffer:
+    sink = pa.BufferOutputStream()
+    pq.write_table(table, sink, compression=compression, **ENCODING)
+    return sink.getvalue()
+
+
+def write_part(folder: Path, stem: str, table: pa.Table, *, durable: bool = False) -> Path:
+    """A part that is not `durable` can be rebuilt, so it is written the quickest way."""
+    content = parquet_bytes(table, "zstd" if durable else "snappy")
+    path = folder / f"{stem}.{zlib.crc32(content):08x}.parquet"
+    with replacing(path, durable=durable) as file:
+        file.write(content)
+    return path
+
+
+def read_part(path: Path, columns: Sequence[str] | None = None) -> pa.Table:
+    with pq.ParquetFile(path) as file:
+        return file.read(columns, use_threads=False)
+
+
+def is_whole(path: Path) -> bool:
+    return path.is_file() and path.name.endswith(f".{zlib.crc32(path.read_bytes()):08x}.parquet")
+
+
+class Shelf:
+    """A folder of parts that can be rebuilt, found by stem. A damaged part counts as absent."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._unchecked = {path.name.rsplit(".", 2)[0]: path for path in sorted(folder.glob("[!.]*.parquet"))}
+        self._whole: dict[str, Path] = {}
+
+    def __contains__(self, stem: str) -> bool:
+        if (path := self._unchecked.pop(stem, None)) and is_whole(path):
+            self._whole[stem] = path
+        return stem in self._whole
+
+    def stems(self) -> list[str]:
+        return sorted(stem for stem in [*self._unchecked, *self._whole] if stem in self)
+
+    def path(self, stem: str) -> Path:
+        if stem not in self:
+            raise KeyError(stem)
+        return self._whole[stem]
+
+    def read(self, stem: str, columns: Sequence[str] | None = None) -> pa.Table:
+        return read_part(self.path(stem), columns)
+
+    def put(self, stem: str, table: pa.Table) -> None:
+        self._unchecked.pop(stem, None)
+        self._whole[stem] = write_part(self.folder, stem, table)
+
+    def keep_only(self, stems: Collection[str]) -> None:
+        """Delete parts that are out of date or damaged, and drafts that a kill left behind."""
+        self._whole = {stem: self._whole[stem] for stem in stems if stem in self}
+        self._unchecked.clear()
+        for path in {*self.folder.glob("*.*.parquet"), *self.folder.glob(".*.tmp")} - {*self._whole.values()}:
+            path.unlink()

@@ -1,0 +1,203 @@
+"""A project folder, and all that can be done to one."""
+
+import json
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+from caifeng import CaifengError
+from caifeng.pipeline.export.exporter import Exporter, NothingKept, read_manifest
+from caifeng.pipeline.funnel import Funnel
+from caifeng.pipeline.parts import replacing
+from caifeng.pipeline.plan import Plan
+from caifeng.pipeline.progress import Progress
+from caifeng.pipeline.readers import Reading, ReadOptions, open_inputs
+from caifeng.pipeline.runner import Runner
+from caifeng.pipeline.schema import Chunk
+from caifeng.pipeline.settings import FILE, Settings, template
+from caifeng.pipeline.signatures import sign
+from caifeng.pipeline.stages import STAGES, without
+from caifeng.pipeline.store import LOCK, MARKER, Batch, Store
+
+if TYPE_CHECKING:
+    from caifeng.pipeline.crawl import Outcome
+
+Where = str | PathLike[str]
+RUNS = "runs.jsonl"
+
+
+@dataclass
+class Run:
+    """What a run came to. `failures` says why it was not a success, a line for each cause."""
+
+    funnel: Funnel
+    crawls: list["Outcome"] = field(default_factory=list)
+    failures: list[str] = field(default_factory=list)
+
+
+class Project:
+    """The folder need not exist yet: the first import makes it, with no sources."""
+
+    def __init__(self, path: Where = ".", progress: Progress | None = None) -> None:
+        self.root = Path(path)
+        self.progress = progress or Progress()
+        self.store = Store(self.root)
+        self.store.marker()
+        self.settings = Settings.load(self.root / FILE) if (self.root / FILE).exists() else Settings()
+
+    @classmethod
+    def init(cls, path: Where = ".") -> Self:
+        """Write a commented settings file, with the sources that need no login."""
+        from caifeng.pipeline.crawl import sources_template
+
+        project = cls(path)
+        if (project.root / FILE).exists():
+            raise CaifengError(f"{project.root / FILE} exists already. Edit it, or choose another folder.")
+        with project.store.locked():
+            project._write_settings("\n" + sources_template())
+        return cls(path)
+
+    def existing(self) -> Self:
+        if not any((self.root / name).exists() for name in (FILE, MARKER)):
+            raise CaifengError(
+                f"{self.root} is not a project. Name one with -p, or start one with `caifeng init` or "
+                "`caifeng run FILE`."
+            )
+        return self
+
+    def plan(self, skip: Iterable[str] = ()) -> Plan:
+        return Plan(self.existing().store, self.settings, skip)
+
+    def import_files(self, files: Iterable[Where], options: ReadOptions | None = None) -> list[Batch]:
+        """Add a batch for each file that is new. If any file cannot be read, nothing is added."""
+        options = options or ReadOptions()
+        names = []
+
+        def offered() -> Iterator[tuple[str, Iterator[Chunk], str]]:
+            for reading in open_inputs(map(Path, files), options):
+                names.append(reading.name)
+                self.progress.note(f"{reading.name}: {reading.note}")
+                yield (
+                    reading.name,
+                    counted(reading, self.progress),
+                    sign(reading.digest, options.kind or "comment", reading.note),
+                )
+
+        with self._making():
+            added = self.store.add_batches(offered())
+        for name, batch in zip(names, added, strict=True):
+            if batch is None:
+                self.progress.note(f"{name}: nothing new, so nothing was added")
+            else:
+                aside = f", {sum(batch.broken.values()):,} set aside" if batch.broken else ""
+                self.progress.note(f"{name}: batch {batch.number}, {batch.rows:,} rows{aside}")
+        return [batch for batch in added if batch]
+
+    def stage(self, name: str, skip: Iterable[str] = ()) -> Funnel:
+        """Bring one stage up to date, and with it those before it."""
+        without([name])
+        with self._planned([*skip, *STAGES[STAGES.index(name) + 1 :]]) as plan:
+            Runner(plan, self.progress).run()
+            return plan.funnel()
+
+    def update(self, skip: Iterable[str] = (), *, generate: bool = True) -> Funnel:
+        """Run the stages that are out of date, then the export and the report.
+
+        Without `generate`, no context is written, and only sentences that have one become pairs.
+        """
+        with self._planned(skip) as plan:
+            Runner(plan, self.progress).run(generate=generate)
+            funnel, exporter = plan.funnel(), Exporter(plan)
+            if not exporter.is_current():
+                self._log_run(funnel, exporter.write(funnel, self.progress))
+            return funnel
+
+    def run(
+        self, files: Iterable[Where] = (), options: ReadOptions | None = None, skip: Iterable[str] = ()
+    ) -> Run:
+        """Import, crawl and update. A source that fails does not stop the rest."""
+        files, skip = list(files), list(skip)
+        without(skip)  # a misspelt stage is refused before anything changes
+        if not files:
+            self.existing()
+        run = Run({})
+        with self._making():
+            self.import_files(files, options)
+            if self.settings.sources:
+                from caifeng.pipeline.crawl import crawl_sources
+
+                run.crawls = crawl_sources(self)
+                run.failures = [f"{crawl.source}: {crawl.failure}" for crawl in run.crawls if crawl.failure]
+            try:
+                run.funnel = self.update(skip)
+            except NothingKept as error:
+                run.funnel = self.plan(skip).funnel()
+                run.failures.append(str(error))
+        return run
+
+    def status(self) -> dict[str, Any]:
+        """What the project holds and what is out of date. It changes nothing and takes no lock."""
+        from caifeng.pipeline.crawl import source_status
+
+        manifest = read_manifest(self.root) or {}
+        plan = self.plan()
+        plan.store.verify(plan.batches)
+        # An export made with stages skipped is as current as it claims to be.
+        skipped = {*STAGES[:-1]} - {*manifest.get("stages", STAGES)}
+        current = Exporter(self.plan(skipped) if skipped else plan).is_current()
+        return {
+            "batches": [batch.summary() for batch in plan.batches if batch.parts],
+            "funnel": plan.funnel(),
+            "pending_parts": {stage: len(plan.pending(stage)) for stage in plan.stages},
+            "export": {"current": current} | {key: manifest.get(key, 0) for key in ("sentences", "pairs")},
+            "sources": source_status(self),
+        }
+
+    @contextmanager
+    def _planned(self, skip: Iterable[str]) -> Iterator[Plan]:
+        with self.existing().store.locked():
+            yield self.plan(skip)
+
+    @contextmanager
+    def _making(self) -> Iterator[None]:
+        """Hold the lock, on a new project if need be. One that fails before its first batch leaves no trace."""
+        new = [path for path in (self.root, *self.root.parents) if not path.exists()]
+        made = [self.root / name for name in (FILE, MARKER, LOCK) if not (self.root / name).exists()]
+        with self.store.locked():
+            try:
+                if not (self.root / FILE).exists():
+                    self._write_settings()
+                yield
+            except BaseException:
+                if not (self.root / "raw").exists() and self.root / FILE in made:
+                    for path in made:
+                        path.unlink(missing_ok=True)
+                    shutil.rmtree(self.store.scratch, ignore_errors=True)
+                    for path in new:
+                        path.rmdir()
+                raise
+
+    def _write_settings(self, sources: str = "") -> None:
+        with replacing(self.root / FILE, durable=True) as file:
+            file.write((template() + sources).encode())
+
+    def _log_run(self, funnel: Funnel, manifest: dict[str, Any]) -> None:
+        path, now = self.root / RUNS, datetime.now(UTC).isoformat(timespec="seconds")
+        entry = {"at": now, "raw": funnel["import"].kept} | {
+            key: manifest[key] for key in ("sentences", "pairs")
+        }
+        earlier = path.read_bytes() if path.exists() else b""
+        with replacing(path) as file:
+            file.write(earlier + json.dumps(entry).encode() + b"\n")
+
+
+def counted(reading: Reading, progress: Progress) -> Iterator[Chunk]:
+    with progress.task(reading.name, reading.size) as advance:
+        for chunk in reading.chunks:
+            yield chunk
+            advance(len(chunk.rows) + len(chunk.broken))

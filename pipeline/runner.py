@@ -1,0 +1,116 @@
+"""Make the parts of a plan that are missing."""
+
+import itertools
+from collections.abc import Callable
+
+import pyarrow as pa
+
+from caifeng.filters.verdicts import Verdicts
+from caifeng.pipeline import stages
+from caifeng.pipeline.backtranslate import Backtranslator
+from caifeng.pipeline.funnel import Judged
+from caifeng.pipeline.plan import IMPORT, SCORES, Part, Plan
+from caifeng.pipeline.progress import Progress
+from caifeng.pipeline.schema import SCORED, conform
+from caifeng.pipeline.workers import in_order
+
+
+class Runner:
+    def __init__(self, plan: Plan, progress: Progress) -> None:
+        self.plan, self.settings, self.progress = plan, plan.settings, progress
+
+    def run(self, *, generate: bool = True) -> None:
+        """The caller holds the lock."""
+        plan = self.plan
+        plan.store.verify(plan.batches)
+        self._copy_broken()
+        self._by_part([stage for stage in plan.stages if stage in stages.BY_PART])
+        if "dedup" in plan.stages:
+            self._dedup()
+        if "backtranslate" in plan.stages and generate:
+            self._backtranslate()
+
+    def _copy_broken(self) -> None:
+        shelf, stems = self.plan.rejected[IMPORT], []
+        for stem, rows in self.plan.broken():
+            stems.append(stem)
+            if stem not in shelf:
+                shelf.put(stem, rows)
+        shelf.keep_only(stems)
+
+    def _sweep(self, stage: str) -> list[Part]:
+        """Clear what is out of date first, so that a stage's folder never holds a row twice."""
+        plan = self.plan
+        for shelf in (plan.kept[stage], plan.rejected[stage]):
+            shelf.keep_only([part.stem(stage) for part in plan.parts])
+        if stage == "toxicity":
+            plan.scores.keep_only([part.stem(SCORES) for part in plan.parts])
+        return plan.pending(stage)
+
+    def _each(self, name: str, work: Callable[[Part], None], parts: list[Part]) -> None:
+        if parts:
+            with self.progress.task(name, sum(part.rows for part in parts)) as advance:
+                for _, part in zip(in_order(work, parts, self.settings.workers), parts, strict=True):
+                    advance(part.rows)
+
+    def _by_part(self, wanted: list[str]) -> None:
+        plan = self.plan
+
+        def descend(part: Part) -> None:
+            rows = None
+            for stage in wanted:
+                if plan.is_done(stage, part):
+                    rows = None
+                    continue
+                rows = plan.read(plan.before(stage), part) if rows is None else rows
+                if stage == "toxicity":
+                    judged = stages.toxicity(rows, self.settings, self._scores(part, rows))
+                else:
+                    judged = stages.BY_PART[stage](rows, self.settings)
+                plan.save(stage, part, judged)
+                rows = judged.kept
+
+        pending = {part for stage in wanted for part in self._sweep(stage)}
+        self._each(", ".join(wanted), descend, [part for part in plan.parts if part in pending])
+
+    def _scores(self, part: Part, rows: pa.Table) -> pa.Table:
+        shelf, stem = self.plan.scores, part.stem(SCORES)
+        if stem in shelf:
+            return shelf.read(stem)
+        scores = self.settings.toxicity.score(stages.column(rows, "text"))
+        shelf.put(stem, scores)
+        return scores
+
+    def _dedup(self) -> None:
+        plan, before = self.plan, self.plan.before("dedup")
+        if not (pending := self._sweep("dedup")):
+            return
+        start = next(at for at, part in enumerate(plan.parts) if part.batch is pending[0].batch)
+        earlier, later = plan.parts[:start], plan.parts[start:]
+        with self.progress.task("dedup: comparing", None):
+            settled = [plan.read("dedup", part, stages.DEDUP_COLUMNS) for part in earlier]
+            batches = [
+                [plan.read(before, part, stages.DEDUP_COLUMNS) for part in parts]
+                for _, parts in itertools.groupby(later, lambda part: part.batch.number)
+            ]
+            verdicts: dict[Part, Verdicts] = dict(
+                zip(later, stages.dedup(batches, self.settings, settled), strict=True)
+            )
+            del settled, batches
+
+        def save(part: Part) -> None:
+            plan.save("dedup", part, Judged.of(conform(plan.read(before, part), SCORED), verdicts[part]))
+
+        self._each("dedup", save, pending)
+
+    def _backtranslate(self) -> None:
+        plan, before = self.plan, self.plan.before("backtranslate")
+        if not (pending := self._sweep("backtranslate")):
+            return
+        backtranslator = Backtranslator(self.settings, plan.contexts)
+        backtranslator.generate([plan.read(before, part, ["text"]) for part in pending], self.progress)
+
+        def save(part: Part) -> None:
+            plan.save("backtranslate", part, backtranslator.judge(plan.read(before, part)))
+
+        self._each("choosing contexts", save, pending)

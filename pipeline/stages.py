@@ -1,0 +1,105 @@
+"""The curation stages: each applies a filter to a table of rows. None knows of files."""
+
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from caifeng import CaifengError
+from caifeng.filters.verdicts import Verdicts
+from caifeng.pipeline.funnel import Judged
+from caifeng.pipeline.schema import SCORED, conform
+
+if TYPE_CHECKING:
+    from caifeng.pipeline.settings import Settings
+
+STAGES = ("likes", "clean", "length", "toxicity", "dedup", "backtranslate")
+
+
+def without(skip: Iterable[str]) -> list[str]:
+    skipped = set(skip)
+    if unknown := sorted(skipped - set(STAGES)):
+        raise CaifengError(f"there is no stage {unknown[0]!r}. The stages are {', '.join(STAGES)}.")
+    return [stage for stage in STAGES if stage not in skipped]
+
+
+def column(rows: pa.Table, name: str) -> pa.Array:
+    chunks = rows[name]
+    return chunks.chunk(0) if chunks.num_chunks == 1 else chunks.combine_chunks()
+
+
+def likes(rows: pa.Table, settings: "Settings") -> Judged:
+    counts, kinds = column(rows, "likes"), column(rows, "kind")
+    unknown = pc.and_(counts.is_null(), pc.equal(kinds, "comment")).true_count
+    return Judged.of(rows, settings.likes.judge(counts, kinds), unknown_likes=unknown)
+
+
+def clean(rows: pa.Table, settings: "Settings") -> Judged:
+    """A rejected row keeps the text that it came with, unless it is a piece of a longer one."""
+    highlights = np.asarray(pc.equal(column(rows, "kind"), "highlight"))
+    cleaned = settings.clean.apply(column(rows, "text"), highlights, settings.length.max_chars)
+    pieces = len(cleaned.rows) - len(rows)
+    rewritten = cleaned.verdicts.kept
+    if pieces:
+        sizes = np.bincount(cleaned.rows)
+        split = sizes[cleaned.rows] > 1
+        places = np.arange(len(cleaned.rows)) - (sizes.cumsum() - sizes)[cleaned.rows] + 1
+        rows = rows.take(cleaned.rows)
+        suffixes = pa.array(places, mask=~split).cast(pa.string())
+        rows = _with(rows, "id", pc.binary_join_element_wise(rows["id"], suffixes, "-", null_handling="skip"))
+        rewritten = pc.or_(rewritten, split)
+    rows = _with(rows, "text", pc.if_else(rewritten, cleaned.texts, rows["text"]))
+    return Judged.of(rows, cleaned.verdicts, pieces=pieces)
+
+
+def length(rows: pa.Table, settings: "Settings") -> Judged:
+    return Judged.of(rows, settings.length.judge(column(rows, "text")))
+
+
+def toxicity(rows: pa.Table, settings: "Settings", scores: pa.Table | None = None) -> Judged:
+    if scores is None:
+        scores = settings.toxicity.score(column(rows, "text"))
+    return Judged.of(conform(rows, SCORED, toxicity=scores["score"]), settings.toxicity.decide(scores))
+
+
+# These judge each row on its own, so a part needs nothing but itself.
+BY_PART: dict[str, Callable[[pa.Table, "Settings"], Judged]] = {
+    stage.__name__: stage for stage in (likes, clean, length, toxicity)
+}
+DEDUP_COLUMNS = ["id", "text", "likes"]
+
+
+def dedup(
+    batches: Sequence[Sequence[pa.Table]], settings: "Settings", settled: Sequence[pa.Table] = ()
+) -> Iterator[Verdicts]:
+    """Verdicts for each part of each batch, against the `settled` rows that earlier batches kept.
+
+    Rows are taken by batch, most liked first, then in order of arrival.
+    """
+    parts = list(itertools.chain(*batches))
+    if not parts:
+        return
+    rows = pa.concat_tables(part.select(DEDUP_COLUMNS) for part in [*settled, *parts])
+    start = first = sum(map(len, settled))
+    order = np.arange(len(rows))
+    for size in (sum(map(len, batch)) for batch in batches):
+        by_likes = pc.array_sort_indices(column(rows[start : start + size], "likes"), order="descending")
+        order[start : start + size] = start + by_likes.to_numpy()
+        start += size
+    ids, texts = (rows[name].cast(pa.large_string()).combine_chunks() for name in ("id", "text"))
+    found = settings.dedup.twins(texts.take(order), first)
+    twins = np.empty_like(found)
+    twins[order] = np.where(found < 0, -1, order[found])
+    for part in parts:
+        own = twins[first : first + len(part)]
+        kept = pa.array(own, mask=own < 0)
+        twin = (values.take(kept).cast(pa.string()) for values in (ids, texts))
+        yield Verdicts.from_masks(pc.binary_join_element_wise(*twin, " "), duplicate=own >= 0)
+        first += len(part)
+
+
+def _with(rows: pa.Table, name: str, values: pa.Array) -> pa.Table:
+    return rows.set_column(rows.schema.get_field_index(name), rows.schema.field(name), values)
