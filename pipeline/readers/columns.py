@@ -19,7 +19,8 @@ def _tiers(*tiers: str) -> Tiers:
 TEXT = _tiers(
     "text content comment comments commenttext commentcontent commentbody body message sentence review "
     "reviewtext reviewcontent utterance quote saying highlight marktext hitokoto "
-    "内容 文本 正文 评论 评论内容 评论文本 评论正文 评论详情 评价内容 短评 短评内容 留言 留言内容 弹幕 弹幕内容 "
+    "内容 文本 正文 评论 评论内容 评论文本 评论正文 评论详情 评价内容 "
+    "短评 短评内容 留言 留言内容 弹幕 弹幕内容 "
     "微博正文 微博内容 回答内容 句子 名句 语录 划线 划线内容 摘录 "
     "內容 評論 評論內容 留言內容 內文 推文",
     "intro summary excerpt rawtext textraw fulltext msg reply response answer "
@@ -89,7 +90,8 @@ def find_text(sheet: Sheet, name: str | None) -> int:
         if found:
             return _only(sheet, found, "text")
     others = [at for at, name in enumerate(sheet.names) if not PERSONAL.search(plain(name))]
-    found = others if len(sheet.names) == 1 else [at for at in others if _prose(sheet.sample(at))]
+    alone = len(sheet.names) == 1
+    found = [at for at in others if _prose(sheet.sample(at)) or (alone and not _counts(sheet.sample(at)))]
     if not found:
         raise CaifengError(
             f"{sheet.name} has no column that looks like the text among: {listed(sheet)}. "

@@ -16,7 +16,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import BinaryIO, TextIO
+from typing import Any, BinaryIO, TextIO, cast
 
 from caifeng import CaifengError
 from caifeng.pipeline.readers import limits
@@ -34,12 +34,36 @@ READABLE = re.compile(
 # Invalid bytes become a lone surrogate, which no valid text holds, so that their rows can be found.
 INVALID = "\udcff"
 SURROGATE = re.compile("[\ud800-\udfff]")
-codecs.register_error("caifeng.mark", lambda error: (INVALID, error.end))  # type: ignore[attr-defined]
+codecs.register_error("caifeng.mark", lambda error: (INVALID, error.end))
 
 
 def shown(text: str) -> str:
     """`text` as it may stand in a one-line message."""
     return "".join(char if char.isprintable() or char == "\u3000" else "?" for char in text)
+
+
+class _Cursor(io.RawIOBase):
+    """Reads a shared file from a position of its own."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self._file, self._at = file, 0
+
+    def readable(self) -> bool:
+        return True
+
+    seekable = readable
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        self._file.seek(self._at)
+        self._at = self._file.seek(offset, whence)
+        return self._at
+
+    def readinto(self, buffer: Any) -> int:
+        self._file.seek(self._at)
+        piece = self._file.read(len(buffer))
+        buffer[: len(piece)] = piece
+        self._at += len(piece)
+        return len(piece)
 
 
 class File:
@@ -75,6 +99,7 @@ class File:
                     limits.check_unpacked(self.name, size, spool.tell())
 
     def _new_spool(self) -> BinaryIO:
+        """A file without a name, so that a killed run leaves nothing behind."""
         self._spool = tempfile.TemporaryFile()  # noqa: SIM115
         weakref.finalize(self, self._spool.close)
         return self._spool
@@ -82,10 +107,7 @@ class File:
     def open(self) -> BinaryIO:
         if self._spool is None:
             return self.path.open("rb")
-        self._spool.flush()
-        stream = os.fdopen(os.dup(self._spool.fileno()), "rb")
-        stream.seek(0)
-        return stream
+        return io.BufferedReader(_Cursor(self._spool))
 
     @property
     def magic(self) -> bytes:
@@ -100,7 +122,7 @@ class File:
     @cached_property
     def digest(self) -> str:
         with self.open() as stream:
-            return hashlib.file_digest(stream, "sha256").hexdigest()  # type: ignore[arg-type]
+            return hashlib.file_digest(cast(io.BufferedReader, stream), "sha256").hexdigest()
 
     @cached_property
     def encoding(self) -> str:

@@ -1,5 +1,6 @@
 """Where the rows are in JSON: arrays, envelopes, keyed objects and columns."""
 
+import re
 from collections.abc import Collection, Iterator
 from functools import lru_cache
 from typing import Any
@@ -12,6 +13,7 @@ ENVELOPES = frozenset(
     "data items list rows records result results comments hotcomments topcomments replies".split()  # noqa: SIM905
 )
 REPLIES = ("child_comments", "sub_comments", "replies", "comments")
+ROW_KEY = re.compile(r"^\D{0,3}\d|\d{3}")
 SCALARS = frozenset({str, int, float, bool, type(None)})
 
 
@@ -40,7 +42,10 @@ class _Rows:
                 value[path] = cell
         inner = {key: item for key, item in value.items() if isinstance(item, list | dict)}
         if not inner:
-            keyed = value and all(any(map(str.isdigit, key)) and not self.is_text(key) for key in value)
+            keyed = value and all(
+                isinstance(cell, str) and ROW_KEY.search(key) and not self.is_text(key)
+                for key, cell in value.items()
+            )
             yield from self.of(list(value.values())) if keyed else [value]
             return
         for key, item in inner.items():  # Bilibili keeps the text at content.message
@@ -87,18 +92,17 @@ def _follow(value: Any, path: str) -> Any:
 def json_sheet(file: File, wanted: Collection[str], *, lines: bool) -> Sheet:
     rows = _Rows(wanted)
 
-    def by_line() -> Iterator[Record]:
-        flat: Collection[str] = ()  # the keys of the last object that was one plain row
-        for line, value in json_values.line_values(file):
+    def records() -> Iterator[Record]:
+        flat: Collection[str] | None = None  # the keys of the last object that was one plain row
+        count = 0
+        for line, value in json_values.values(file, lines=lines):
             if type(value) is dict and value.keys() == flat and SCALARS.issuperset(map(type, value.values())):
-                yield line, value
+                count += 1
+                yield line if lines else count, value
                 continue
             for row in rows.of(value):
-                flat = value.keys() if row is value else ()
-                yield line, row
+                flat = row.keys() if row is value and isinstance(row, dict) else None
+                count += 1
+                yield line if lines else count, row
 
-    def by_number() -> Iterator[Record]:
-        return enumerate((row for value in json_values.document_values(file) for row in rows.of(value)), 1)
-
-    about = f"{'JSONL' if lines else 'JSON'}, {file.encoding}"
-    return from_records(file.name, by_line if lines else by_number, about=about)
+    return from_records(file.name, records, about=f"{'JSONL' if lines else 'JSON'}, {file.encoding}")

@@ -65,7 +65,7 @@ def _too_deep(value: Any, text: str, start: int, end: int) -> bool:
     return bool(level)
 
 
-def line_values(file: File) -> Iterator[tuple[int, Any]]:
+def _line_values(file: File) -> Iterator[tuple[int, Any]]:
     for number, line in enumerate(file.lines(), 1):
         at = 0 if line[:1] == "{" else _skip(line, 0)
         try:
@@ -131,7 +131,7 @@ class _Window:
         return Fault("bad_json", f"{'the file ends' if cut else cause} on line {line}")
 
 
-def document_values(file: File) -> Iterator[Any]:
+def _document_values(file: File) -> Iterator[Any]:
     """The items of a top-level array, in flat memory, or else the top-level values."""
     with file.text() as stream:
         window = _Window(file.name, stream)
@@ -142,3 +142,8 @@ def document_values(file: File) -> Iterator[Any]:
                 inside = not inside
             else:
                 yield window.value()
+
+
+def values(file: File, *, lines: bool) -> Iterator[tuple[int, Any]]:
+    """Each value, or a `Fault`, with its line in JSONL and else with its number."""
+    return _line_values(file) if lines else enumerate(_document_values(file), 1)

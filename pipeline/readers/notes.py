@@ -8,7 +8,7 @@ from caifeng.pipeline.readers.files import File
 from caifeng.pipeline.readers.sheet import Fault, Record
 
 KINDLE_END = "=========="
-KINDLE_ABOUT = re.compile(r"- .*\|")
+KINDLE_ABOUT = re.compile(r"-\s.*\|")
 KINDLE_HIGHLIGHT = re.compile("标注|標註|標注|highlight|ハイライト", re.IGNORECASE)
 WEREAD_SIGN = re.compile(r"\d+\s*个笔记|(-- ?)?来自微信读书")
 WEREAD_THOUGHT = re.compile(r"◆\s*\d{4}[/.-]\d\d?[/.-]\d\d?[\s\d:]*(发表想法|认为\w{1,4}|点评)?$")

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from functools import partial
 from itertools import groupby, pairwise
 from pathlib import Path
 from typing import Any
@@ -51,8 +52,8 @@ def read_pairs(paths: Iterable[Path], format: str | None = None, encoding: str |
             table = _parallel(*_sides(file, files, encoding))
         else:
             table = _read_file(file, format or _find_layout(file))
-        filled = [pc.not_equal(pc.utf8_trim_whitespace(side), "") for side in table.columns]
-        table = table.filter(pc.and_(*filled))
+        table = pa.table([pc.utf8_trim_whitespace(side) for side in table.columns], schema=PAIRS)
+        table = table.filter(pc.and_(*(pc.not_equal(side, "") for side in table.columns)))
         if not len(table):
             raise CaifengError(f"{file.name} holds no pair of turns. Check it, or give --format.")
         tables.append(_join_words(table))
@@ -83,15 +84,10 @@ def _read_file(file: File, format: str) -> pa.Table:
     if format in LAYOUTS:
         return _pair_up(file, _blocks(file) if format == "blocks" else _split_lines(file, format))
     if format in ("json", "jsonl"):
-        first = next((value for _, value in _json(file, format) if isinstance(value, list | dict)), None)
-        if any(_turn_lists(first)):
-            values = _json(file, format)
-            dialogues = (
-                (line, turns) for line, value in values for turns in list(_turn_lists(value)) or [None]
-            )
-            return _pair_up(file, dialogues)
-    wanted = [*columns.CONTEXT[1], *columns.RESPONSE[1]] if format in ("json", "jsonl") else ()
-    return pa.concat_tables([PAIRS.empty_table(), *map(_read_sheet, open_sheets(file, format, wanted))])
+        values = partial(json_values.values, file, lines=format == "jsonl")
+        if any(_turn_lists(next((value for _, value in values() if isinstance(value, list | dict)), None))):
+            return _pair_up(file, _json_dialogues(values()))
+    return pa.concat_tables([PAIRS.empty_table(), *map(_read_sheet, open_sheets(file, format, ()))])
 
 
 def _plan(sheet: Sheet) -> dict[str, int]:
@@ -137,10 +133,10 @@ def _read_sheet(sheet: Sheet) -> pa.Table:
     return pa.table([table["text"][:-1], table["text"][1:]], schema=PAIRS).filter(paired)
 
 
-def _json(file: File, format: str) -> Iterator[tuple[int, Any]]:
-    if format == "jsonl":
-        return json_values.line_values(file)
-    return enumerate(json_values.document_values(file), 1)
+def _json_dialogues(values: Iterator[tuple[int, Any]]) -> Iterator[Dialogue]:
+    for line, value in values:
+        found = list(_turn_lists(value))
+        yield from ((line, turns) for turns in found) if found else [(line, None)]
 
 
 def _turn_lists(value: Any) -> Iterator[list[str]]:
@@ -242,7 +238,7 @@ def _pair_up(file: File | Sheet, dialogues: Iterable[Dialogue]) -> pa.Table:
         elif max(map(len, turns), default=0) > limits.CELL_CHARS:
             raise limits.long_cell(f"{file.name}:{line}")
         else:
-            pairs += pairwise(turn.strip() for turn in turns)
+            pairs += pairwise(turns)
     warn_broken(file.name, broken)
     return pa.table([[pair[0] for pair in pairs], [pair[1] for pair in pairs]], schema=PAIRS)
 
@@ -253,5 +249,5 @@ def _join_words(table: pa.Table) -> pa.Table:
     gaps = len(re.findall("[\u4e00-\u9fff] (?=[\u4e00-\u9fff])", sample))
     if gaps <= 0.25 * len(columns.HAN.findall(sample)):
         return table
-    joined = [pc.replace_substring_regex(side, r" *([^\x00-\x7f]) *", r"\1") for side in table.columns]
+    joined = [pc.replace_substring_regex(side, r"\pZ*([^\x00-\x7f\pZ])\pZ*", r"\1") for side in table.columns]
     return pa.table(joined, schema=PAIRS)

@@ -48,22 +48,9 @@ def parquet_sheet(file: File) -> Sheet:
 
 
 def _blocks(file: File, names: list[str], most: int) -> Iterator[Block]:
-    packed = file.size
+    packed, line, unpacked = file.size, 1, 0
+    rows = max(1, min(most, _batch_rows(file, names)))
     with _opened(file) as parquet:
-        groups = [parquet.metadata.row_group(at) for at in range(parquet.num_row_groups)]
-    parts = [
-        part
-        for group in groups
-        for part in map(group.column, range(group.num_columns))
-        if any(f"{part.path_in_schema}.".startswith(f"{name}.") for name in names)
-    ]
-    limits.check_unpacked(file.name, packed, sum(part.total_uncompressed_size for part in parts))
-    widest = max((part.total_uncompressed_size / max(part.num_values, 1) for part in parts), default=1)
-    rows = int(min(most, max(1, limits.CHUNK_BYTES // max(widest, 1))))
-    # One long value that many rows share is measured before it is copied out to them.
-    coded = {part.path_in_schema for part in parts if part.has_dictionary_page} & set(names)
-    line, unpacked = 1, 0
-    with _opened(file, read_dictionary=list(coded)) as parquet:
         for batch in parquet.iter_batches(rows, columns=list(dict.fromkeys(names)), use_threads=False):
             columns = [batch.column(batch.schema.names.index(name)) for name in names]
             ends = np.cumsum(sum(_sizes(file.name, line, column) for column in columns))
@@ -73,6 +60,32 @@ def _blocks(file: File, names: list[str], most: int) -> Iterator[Block]:
             for start, stop in pairwise(cuts):
                 yield Block(np.arange(line + start, line + stop), [_plain(c[start:stop]) for c in columns])
             line += len(batch)
+
+
+def _batch_rows(file: File, names: list[str]) -> int:
+    """How many rows fit in memory at once. Any number of rows may share the longest entry of a dictionary."""
+    rows, stored = limits.CHUNK_ROWS, 0
+    with _opened(file) as parquet:
+        groups = [parquet.metadata.row_group(at) for at in range(parquet.num_row_groups)]
+    coded = []
+    for at, group in enumerate(groups):
+        for part in map(group.column, range(group.num_columns)):
+            if part.num_values and any(f"{part.path_in_schema}.".startswith(f"{name}.") for name in names):
+                stored += part.total_uncompressed_size
+                rows = min(rows, limits.CHUNK_BYTES * part.num_values // max(part.total_uncompressed_size, 1))
+                if (
+                    part.has_dictionary_page
+                    and part.physical_type == "BYTE_ARRAY"
+                    and part.path_in_schema in names
+                ):
+                    coded.append((at, part.path_in_schema))
+    limits.check_unpacked(file.name, file.size, stored)
+    with _opened(file, read_dictionary=list({name for _, name in coded})) as parquet:
+        for at, name in coded:
+            entries = next(parquet.iter_batches(1, [at], [name], use_threads=False)).column(0).dictionary
+            longest = pc.max(pc.binary_length(entries)).as_py() or 1
+            rows = min(rows, limits.UNPACKED_BYTES // longest)
+    return rows
 
 
 def _sizes(name: str, line: int, column: pa.Array) -> np.ndarray:

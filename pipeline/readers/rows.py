@@ -39,7 +39,7 @@ def open_inputs(paths: Iterable[Path], options: ReadOptions) -> Iterator[Reading
     wanted = [name for name in (options.text_column, options.likes_column) if name]
     for file in open_files(paths, options.encoding):
         sheets = open_sheets(file, options.format, wanted)
-        plans = [(sheet, _plan(sheet, options)) for sheet in sheets if sheet.names]
+        plans = [(sheet, _plan(sheet, options)) for sheet in sheets]
         if not plans:
             raise CaifengError(f"{file.name} has no readable row. Check that it is whole, or give --format.")
         note = "; ".join(_describe(sheet, plan) for sheet, plan in plans)

@@ -63,6 +63,7 @@ def from_records(
             for key, value in record.items() if isinstance(record, dict) else enumerate(record):
                 cell = (as_text(value) or "").strip()[:SAMPLE_CHARS]
                 samples.setdefault(key, []).extend([cell] if cell else [])
+    samples = samples or {"text": []}  # so that a file of broken rows is read, and says what is wrong
     keys = list(samples)
     return Sheet(
         name=name,
