@@ -23,8 +23,7 @@ TEXT = _tiers(
     "短评 短评内容 留言 留言内容 弹幕 弹幕内容 "
     "微博正文 微博内容 回答内容 句子 名句 语录 划线 划线内容 摘录 "
     "內容 評論 評論內容 留言內容 內文 推文",
-    "intro summary excerpt rawtext textraw fulltext msg reply response answer "
-    "简介 摘要 评价 回复 回复内容 回答 原文 文案",
+    "intro summary excerpt rawtext textraw fulltext msg reply 简介 摘要 评价 回复 回复内容 原文 文案",
 )
 LIKES = _tiers(
     "likes likecount likescount likedcount likenum likesnum numlikes commentlikecount commentlikes "

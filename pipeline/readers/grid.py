@@ -30,7 +30,8 @@ def named_header(rows: list[list[str]], wanted: Collection[str]) -> int | None:
         names = {columns.plain(cell) for cell in cells if len(cell) < 40} - {""}
         score = (len(names & known), _filled(cells))
         numbers = any(columns.NUMBER.fullmatch(cell.strip()) for cell in cells)
-        stands_out = score[0] > 1 or all(_filled(above) < score[1] for above in rows[:at])
+        labels = all(len(name) < 9 or name.isascii() for name in names)
+        stands_out = score[0] > 1 or (labels and all(_filled(above) < score[1] for above in rows[:at]))
         beats = best is None or (stands_out and score > best_score and best_score[1] < score[1])
         if score[0] and beats and (at == 0 or (stands_out and not numbers)):
             best, best_score = at, score

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterator
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 from caifeng.pipeline.readers import columns, json_values
@@ -10,10 +10,11 @@ from caifeng.pipeline.readers.files import File
 from caifeng.pipeline.readers.sheet import Fault, Record, Sheet, from_records
 
 ENVELOPES = frozenset(
-    "data items list rows records result results comments hotcomments topcomments replies".split()  # noqa: SIM905
+    "data items list rows records result results comments hotcomments topcomments replies sentences texts".split()  # noqa: SIM905
 )
 REPLIES = ("child_comments", "sub_comments", "replies", "comments")
 ROW_KEY = re.compile(r"^\D{0,3}\d|\d{3}")
+KEY = re.compile(r'"(\w{1,30})": ?"?\d')
 SCALARS = frozenset({str, int, float, bool, type(None)})
 
 
@@ -59,6 +60,10 @@ class _Rows:
             for key in REPLIES:
                 if isinstance(inner.get(key), list):
                     yield from self.of([item for item in inner[key] if isinstance(item, dict)])
+        elif all(isinstance(inner.get(key), list) for key in ("columns", "data")):
+            names = [str(name) for name in inner["columns"]]
+            for row in inner["data"]:
+                yield from self.of(dict(zip(names, row, strict=False)) if isinstance(row, list) else row)
         elif table := self._columns(inner):
             yield from table
         elif found := wrapped or self._nested(value, inner):
@@ -79,7 +84,7 @@ class _Rows:
     def _nested(self, value: dict[str, Any], inner: dict[str, Any]) -> list[Any]:
         if len(inner) == len(value):  # keyed by id, date or title; but people's details are not rows
             return [item for key, item in inner.items() if key not in ("author", "user", "member", "paging")]
-        lists = (item for item in inner.values() if isinstance(item, list) and item)
+        lists = (list(item.values()) if isinstance(item, dict) else item for item in inner.values() if item)
         return [item for item in lists if isinstance(item[0], dict) and any(map(self.is_text, item[0]))]
 
 
@@ -100,9 +105,27 @@ def json_sheet(file: File, wanted: Collection[str], *, lines: bool) -> Sheet:
                 count += 1
                 yield line if lines else count, value
                 continue
+            if isinstance(value, list) and SCALARS.issuperset(map(type, value)):  # cells without a header
+                count += 1
+                yield line if lines else count, {str(at): cell for at, cell in enumerate(value)}
+                continue
             for row in rows.of(value):
                 flat = row.keys() if row is value and isinstance(row, dict) else None
                 count += 1
                 yield line if lines else count, row
 
-    return from_records(file.name, records, about=f"{'JSONL' if lines else 'JSON'}, {file.encoding}")
+    about = f"{'JSONL' if lines else 'JSON'}, {file.encoding}"
+    return from_records(file.name, records, more_keys=partial(_late_likes, file), about=about)
+
+
+def _late_likes(file: File, seen: Collection[str]) -> list[str]:
+    """Keys for likes anywhere in the file: in a merged file, the first rows may have none."""
+    known = frozenset().union(*columns.LIKES)
+    if any(columns.plain(key) in known for key in seen):
+        return []
+    keys: set[str] = set()
+    with file.text() as stream:
+        while piece := stream.read(1 << 20) + stream.readline(1 << 10):
+            keys.update(KEY.findall(piece))
+            keys = {key for key in keys if columns.plain(key) in known}
+    return sorted(keys)

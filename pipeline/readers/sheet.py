@@ -54,15 +54,22 @@ def as_text(value: Any) -> str | None:
 
 
 def from_records(
-    name: str, records: Callable[[], Iterator[Record]], names: list[str] | None = None, **about: Any
+    name: str,
+    records: Callable[[], Iterator[Record]],
+    names: list[str] | None = None,
+    more_keys: Callable[[list[str]], list[str]] | None = None,
+    **about: Any,
 ) -> Sheet:
     """A sheet of lists of cells under `names`, or else of objects, whose keys are the names."""
     samples: dict[Any, list[str]] = {key: [] for key in range(len(names or ()))}
-    for _, record in islice(records(), SAMPLE_ROWS):
+    rest = records()
+    for _, record in islice(rest, SAMPLE_ROWS):
         if not isinstance(record, Fault):
             for key, value in record.items() if isinstance(record, dict) else enumerate(record):
                 cell = (as_text(value) or "").strip()[:SAMPLE_CHARS]
                 samples.setdefault(key, []).extend([cell] if cell else [])
+    if more_keys and next(rest, None):
+        samples |= {key: [] for key in more_keys(list(samples))}
     samples = samples or {"text": []}  # so that a file of broken rows is read, and says what is wrong
     keys = list(samples)
     return Sheet(

@@ -56,6 +56,7 @@ SHAPES = {
     "bilibili.json": json.dumps(
         {"message": "0", "data": {"replies": [{"content": {"message": t}, "like": n} for t, n in BOTH]}}
     ),
+    "split.json": json.dumps({"columns": ["text", "likes"], "index": [0, 1], "data": BOTH}),
     "columns.json": json.dumps({"text": [A, B], "likes": [12, 3]}),
     "pandas.json": json.dumps({"text": {"0": A, "1": B}, "likes": {"0": 12.0, "1": 3.0}}),
 }
@@ -99,7 +100,7 @@ def test_a_file_without_a_header_loses_no_row(read, write, name, content):
 
 @pytest.mark.parametrize("name", ["a.txt", "a.csv"])
 def test_prose_is_not_taken_for_structure(read, write, name):
-    lines = [f"[doge]{A}", f'"{A}"他说', f"{B},{C}", f'"{C}', C]
+    lines = [f"[doge]{A}", f'"{A}"他说', f"回复,{C}", f'"{C}', C]
     assert read(write(name, "\n".join(lines))).texts == lines
 
 
@@ -167,6 +168,7 @@ def test_broken_json_costs_one_row(read, write, name, content, place):
         ("a.csv", f"{A},{B}\n{B},{C}\n", "could be the text: 0, 1"),
         ("a.csv", f"text,likes,点赞数\n{A},1,2\n", "could be the likes: likes, 点赞数"),
         ("a.csv", f"nickname,user_signature,likes\n小明,{A},1\n", "no column that looks like the text"),
+        ("a.json", json.dumps([["张三", A, 1], ["李四", B, 2]]), "could be the text: 0, 1"),
         ("a.csv", "likes\n1\n2\n", "no column that looks like the text"),
         ("a.csv", "text,likes\n", "no readable row"),
         ("a.csv", "", "is empty"),
@@ -184,6 +186,11 @@ def test_refusals_name_the_file_and_the_cause(read, write, name, content, messag
     with pytest.raises(CaifengError, match=message) as caught:
         read(write(name, content))
     assert name in str(caught.value)
+
+
+def test_likes_that_only_late_rows_have_are_found(read, write):
+    content = (json.dumps({"content": B}) + "\n") * 3000 + ONE
+    assert read(write("a.jsonl", content)).liked[-2:] == [(B, None), (A, 12)]
 
 
 def test_options_override_what_is_found(read, write):
