@@ -9,9 +9,10 @@ from caifeng.pipeline.readers import columns, json_values
 from caifeng.pipeline.readers.files import File
 from caifeng.pipeline.readers.sheet import Fault, Record, Sheet, from_records
 
-ENVELOPES = frozenset(
-    "data items list rows records result results comments hotcomments topcomments replies sentences texts".split()  # noqa: SIM905
-)
+ENVELOPES = {
+    *("data", "items", "list", "rows", "records", "result", "results"),
+    *("comments", "hotcomments", "topcomments", "replies", "sentences", "texts"),
+}
 REPLIES = ("child_comments", "sub_comments", "replies", "comments")
 ROW_KEY = re.compile(r"^\D{0,3}\d|\d{3}")
 KEY = re.compile(r'"(\w{1,30})": ?"?\d')
