@@ -1,0 +1,31 @@
+"""report.html: one page on what happened to a project's rows."""
+
+from pathlib import Path
+
+from caifeng.models import diversity
+from caifeng.pipeline.export.exporter import read_manifest
+from caifeng.pipeline.funnel import Funnel
+from caifeng.pipeline.parts import replacing
+from caifeng.pipeline.plan import Plan
+from caifeng.pipeline.report.findings import gather, read_runs
+from caifeng.pipeline.report.masking import masked
+from caifeng.pipeline.report.page import render
+from caifeng.pipeline.signatures import code_signature, sign
+
+PAGE = "report.html"
+
+
+def write_report(plan: Plan, funnel: Funnel, signature: str) -> Path:
+    """Write the page, unless it is there for this `signature` of the export. The caller holds the lock."""
+    root, here = plan.store.root, Path(__file__).parent
+    path, runs = root / PAGE, read_runs(root)
+    code = [*sorted(here.glob("*.py")), *sorted(here.glob("data/*")), Path(diversity.__file__)]
+    own = [file.read_bytes() for file in code], code_signature("clean")  # which masks
+    state = funnel, plan.batches, [part.signatures for part in plan.parts], read_manifest(root), runs
+    # It ends the file, so a page that was cut short is written again.
+    seal = f"<!-- {sign(signature, own, state)} -->\n".encode()
+    if not (path.is_file() and path.read_bytes().endswith(seal)):
+        page = render(masked(gather(plan, funnel, signature, runs)), funnel, plan.settings)
+        with replacing(path) as file:
+            file.write(page.encode() + seal)
+    return path

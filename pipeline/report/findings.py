@@ -1,0 +1,161 @@
+"""Everything that the page says, gathered in memory that does not grow with the project."""
+
+import json
+from collections import Counter
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from caifeng.filters.clean import mask
+from caifeng.models.diversity import Diversity
+from caifeng.pipeline.export.exporter import read_manifest
+from caifeng.pipeline.funnel import Funnel
+from caifeng.pipeline.plan import IMPORT, RAW, Plan
+from caifeng.pipeline.report import histograms
+from caifeng.pipeline.report.histograms import Histogram
+from caifeng.pipeline.report.phrases import Phrase, shared_phrases
+from caifeng.pipeline.report.reading import counts, kept_path, kept_paths, read_rows, rejected_paths, sample
+from caifeng.pipeline.report.rejections import HEAD, Group, Reason, duplicate_groups, reasons
+
+SAMPLED_SENTENCES = 50_000
+SAMPLED_CHARS = 500  # of each, which matters only when `length` lets long rows through
+DIVERSITY_ROWS = 10_000
+SHOWN_PAIRS = 12
+
+
+class Run(NamedTuple):
+    at: str
+    raw: int
+    sentences: int
+    pairs: int
+
+
+class Source(NamedTuple):
+    name: str
+    kept: list[int]  # by each stage of the funnel
+
+
+class Variety(NamedTuple):
+    of: str
+    rows: int
+    diversity: Diversity
+
+
+class Pair(NamedTuple):
+    context: str
+    response: str
+    score: float
+
+
+class Findings(NamedTuple):
+    project: str
+    sentences: int
+    pairs: int
+    exported: bool  # whether the export holds these rows
+    unfinished: list[str]
+    sources: list[Source]
+    reasons: list[Reason]
+    sampled: int
+    lengths: Histogram | None
+    toxicity: Histogram | None
+    pair_scores: Histogram | None
+    groups: list[Group]
+    groups_exact: bool
+    phrases: list[Phrase]
+    varieties: list[Variety]
+    sample_pairs: list[Pair]
+    runs: list[Run]
+
+
+def gather(plan: Plan, funnel: Funnel, signature: str, runs: list[Run]) -> Findings:
+    root, last = plan.store.root, plan.last_curation
+    exported = (read_manifest(root) or {}).get("signature") == signature
+    unfinished = [stage for stage in plan.stages if plan.pending(stage)]
+    total = funnel[IMPORT if last == RAW else last].kept
+    sentences = _sample(kept_paths(plan, last), "text", total, SAMPLED_SENTENCES, "clean" in plan.stages)
+
+    # While backtranslate is unfinished, the export pairs the sentences that have a context so far.
+    partial = exported and "backtranslate" not in {*plan.stages} - {*unfinished}
+    paired = sorted(root.glob("export/pairs/*.parquet")) if partial else kept_paths(plan, "backtranslate")
+    sizes = [pq.read_metadata(path).num_rows for path in paired]
+    contexts = _sample(paired, "context", sum(sizes), DIVERSITY_ROWS * 11 // 10, True)
+    sides = {"sentences": sentences, "contexts": contexts}
+    groups, exact = duplicate_groups(rejected_paths(plan, "dedup"))
+    return Findings(
+        project=root.resolve().name,
+        sentences=total,
+        pairs=sum(sizes),
+        exported=exported,
+        unfinished=unfinished,
+        sources=_sources(plan, funnel),
+        reasons=[one for s, tally in funnel.items() for one in reasons(s, tally, rejected_paths(plan, s))],
+        sampled=len(sentences),
+        lengths=histograms.lengths(plan, sentences, total),
+        toxicity=histograms.toxicity(plan),
+        pair_scores=histograms.pair_scores(paired, [] if partial else rejected_paths(plan, "backtranslate")),
+        groups=groups,
+        groups_exact=exact,
+        phrases=shared_phrases(sentences),
+        varieties=[_variety(of, texts) for of, texts in sides.items() if len(texts)],
+        sample_pairs=_pairs(paired, sizes),
+        runs=runs,
+    )
+
+
+def read_runs(root: Path) -> list[Run]:
+    """The lines of runs.jsonl. It is only a log, so a damaged line is passed over."""
+    path, runs = root / "runs.jsonl", []
+    for line in path.read_bytes().splitlines() if path.is_file() else []:
+        try:
+            entry = json.loads(line)
+            runs.append(Run(str(entry["at"]), *(int(entry[key]) for key in Run._fields[1:])))
+        except (ValueError, KeyError, TypeError):
+            continue
+    return runs
+
+
+def _sample(paths: list[Path], name: str, total: int, wanted: int, cleaned: bool) -> pa.Array:
+    """Uncleaned text is masked here, since a phrase cut from a number would no longer look like one."""
+    random = np.random.default_rng(0)
+    parts = (sample(path, name, wanted / max(total, 1), random) for path in paths)
+    cut = (pc.utf8_slice_codeunits(part if cleaned else mask(part), 0, SAMPLED_CHARS) for part in parts)
+    return pa.concat_arrays([pa.array([], pa.string()), *cut])
+
+
+def _variety(of: str, texts: pa.Array) -> Variety:
+    chosen = texts.take(np.random.default_rng(0).permutation(len(texts))[:DIVERSITY_ROWS]).to_pylist()
+    return Variety(of, len(chosen), Diversity.of(chosen))
+
+
+def _pairs(paths: list[Path], sizes: list[int]) -> list[Pair]:
+    random, pairs = np.random.default_rng(0), []
+    filled = random.permutation(np.flatnonzero(sizes))[:SHOWN_PAIRS]
+    for turn, at in enumerate(filled):
+        wanted = -(-(SHOWN_PAIRS - len(pairs)) // (len(filled) - turn))
+        places = random.permutation(min(sizes[at], HEAD))[:wanted].tolist()
+        pairs += [Pair(**row) for row in read_rows(paths[at], Pair._fields, places)]
+    return sorted(pairs, key=lambda pair: -pair.score)
+
+
+def _sources(plan: Plan, funnel: Funnel) -> list[Source]:
+    """Largest first. Only a part of mixed sources has to be read again at each stage."""
+    in_part = {
+        part: counts([part.path], "source") if len(part.batch.sources) > 1 else {part.batch.source: part.rows}
+        for part in plan.parts
+    }
+    if len(names := set().union(*in_part.values())) == 1:
+        return [Source(names.pop() or "", [tally.kept for tally in funnel.values()])]
+    kept: dict[str, Counter[str]] = {stage: Counter() for stage in funnel}
+    for part, own in in_part.items():
+        kept[IMPORT].update(own)
+        for stage in (stage for stage in plan.stages if plan.is_done(stage, part)):
+            path = kept_path(plan, stage, part)
+            mixed = len(own) > 1
+            kept[stage].update(
+                counts([path], "source") if mixed else dict.fromkeys(own, pq.read_metadata(path).num_rows)
+            )
+    return [Source(name or "", [kept[s][name] for s in funnel]) for name, _ in kept[IMPORT].most_common()]
