@@ -22,6 +22,7 @@ def export_graph(network: Transformer) -> bytes:
             example,
             dynamic_shapes=({0: free, 1: free}, {0: free}, [{0: free, 1: free} for _ in cache]),
             optimize=False,  # it would fold weights into constants under other names
+            opset_version=23,  # the first with RMS normalisation as one operator
             verbose=False,
         )
     assert program is not None

@@ -17,7 +17,7 @@ def norm(x: Tensor) -> Tensor:
 
 
 def rotate(x: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
-    low, high = x.chunk(2, -1)
+    low, high = x[..., : HEAD // 2], x[..., HEAD // 2 :]
     return torch.cat([low * cos - high * sin, low * sin + high * cos], -1)
 
 
@@ -78,7 +78,9 @@ class Transformer(nn.Module):
         angles = fresh[:, None, None] * 500 ** -torch.linspace(0, 1, HEAD // 2, device=tokens.device)
         cos, sin = angles.cos(), angles.sin()
 
-        x = norm(F.embedding(tokens[:, start:], self.embedding))
+        x = norm(self.embedding.index_select(0, tokens[:, start:].flatten())).unflatten(
+            0, (tokens.shape[0], -1)
+        )
         grown: list[Tensor] = []
         for at, block in enumerate(self.blocks):
             x, present = block(x, cache[2 * at : 2 * at + 2], cos, sin, mask)
@@ -87,7 +89,7 @@ class Transformer(nn.Module):
 
         # The pointer attends over the tokens so far. Its weight on the first is the gate: the share of
         # probability that is left to the vocabulary.
-        query, key = self.point(x).chunk(2, -1)
+        query, key = self.point(x).split([HEAD, HEAD], -1)
         keys = torch.cat([cache[-1].to(key.dtype), key], 1)
         pointer = query @ keys.transpose(1, 2) / HEAD**0.5 + mask + self.gate * (places == 0)
         return x * self.gain, pointer.softmax(-1), [*grown, keys]

@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 AT_FDCWD, RENAME_EXCHANGE = -100, 2
+PARKED = ".caifeng-old"
 
 
 def replace_folder(new: Path, target: Path) -> None:
@@ -15,11 +16,20 @@ def replace_folder(new: Path, target: Path) -> None:
         new.rename(target)
         return
     if not _exchange(new, target):
-        # Elsewhere there is a moment with no folder.
-        old = target.rename(new.with_name(f"{new.name}.old"))
+        # Elsewhere there is a moment with no folder, which `restore_folders` mends after a kill.
+        old = target.rename(target.with_name(f".{target.name}{PARKED}"))
         new.rename(target)
-        new = old
+        old.rename(new)
     shutil.rmtree(new)
+
+
+def restore_folders(*parents: Path) -> None:
+    for old in (path for parent in parents for path in parent.glob(f".*{PARKED}")):
+        target = old.with_name(old.name[1:].removesuffix(PARKED))
+        if target.exists():
+            shutil.rmtree(old)
+        else:
+            old.rename(target)
 
 
 def _exchange(first: Path, second: Path) -> bool:

@@ -1,21 +1,21 @@
 """A project folder, and all that can be done to one."""
 
-import json
 import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from caifeng import CaifengError
-from caifeng.pipeline.export.exporter import Exporter, NothingKept, read_manifest
+from caifeng.pipeline import forgetting
+from caifeng.pipeline.export.exporter import Exporter, NothingKept, last_skipped, read_manifest
 from caifeng.pipeline.funnel import Funnel
 from caifeng.pipeline.parts import replacing
 from caifeng.pipeline.plan import Plan
 from caifeng.pipeline.progress import Progress
+from caifeng.pipeline.publish import publish
 from caifeng.pipeline.readers import Reading, ReadOptions, open_inputs
 from caifeng.pipeline.runner import Runner
 from caifeng.pipeline.schema import Chunk
@@ -28,7 +28,6 @@ if TYPE_CHECKING:
     from caifeng.pipeline.crawl import Outcome
 
 Where = str | PathLike[str]
-RUNS = "runs.jsonl"
 
 
 @dataclass
@@ -112,10 +111,15 @@ class Project:
         """
         with self._planned(skip) as plan:
             Runner(plan, self.progress).run(generate=generate)
-            funnel, exporter = plan.funnel(), Exporter(plan)
-            if not exporter.is_current():
-                self._log_run(funnel, exporter.write(funnel, self.progress))
-            return funnel
+            return publish(plan, self.progress)
+
+    def forget(
+        self, *, batches: Iterable[int] = (), sources: Iterable[str] = (), texts: Iterable[str] = ()
+    ) -> int:
+        """Remove these for good, from the whole folder, and say how many raw rows that was."""
+        with self.existing().store.locked():
+            forgetting.request(self, list(batches), list(sources), list(texts))
+            return forgetting.finish(self)
 
     def run(
         self, files: Iterable[Where] = (), options: ReadOptions | None = None, skip: Iterable[str] = ()
@@ -147,8 +151,7 @@ class Project:
         manifest = read_manifest(self.root) or {}
         plan = self.plan()
         plan.store.verify(plan.batches)
-        # An export made with stages skipped is as current as it claims to be.
-        skipped = {*STAGES[:-1]} - {*manifest.get("stages", STAGES)}
+        skipped = last_skipped(self.root)
         current = Exporter(self.plan(skipped) if skipped else plan).is_current()
         return {
             "batches": [batch.summary() for batch in plan.batches if batch.parts],
@@ -156,22 +159,25 @@ class Project:
             "pending_parts": {stage: len(plan.pending(stage)) for stage in plan.stages},
             "export": {"current": current} | {key: manifest.get(key, 0) for key in ("sentences", "pairs")},
             "sources": source_status(self),
+            "unfinished_forget": bool(self.store.marker().get("forgetting")),
         }
 
     @contextmanager
     def _planned(self, skip: Iterable[str]) -> Iterator[Plan]:
         with self.existing().store.locked():
+            forgetting.finish(self)
             yield self.plan(skip)
 
     @contextmanager
     def _making(self) -> Iterator[None]:
-        """Hold the lock, on a new project if need be. One that fails before its first batch leaves no trace."""
+        """Hold the lock, making the project if need be. Failing before a first batch leaves no trace."""
         new = [path for path in (self.root, *self.root.parents) if not path.exists()]
         made = [self.root / name for name in (FILE, MARKER, LOCK) if not (self.root / name).exists()]
         with self.store.locked():
             try:
                 if not (self.root / FILE).exists():
                     self._write_settings()
+                forgetting.finish(self)
                 yield
             except BaseException:
                 if not (self.root / "raw").exists() and self.root / FILE in made:
@@ -185,15 +191,6 @@ class Project:
     def _write_settings(self, sources: str = "") -> None:
         with replacing(self.root / FILE, durable=True) as file:
             file.write((template() + sources).encode())
-
-    def _log_run(self, funnel: Funnel, manifest: dict[str, Any]) -> None:
-        path, now = self.root / RUNS, datetime.now(UTC).isoformat(timespec="seconds")
-        entry = {"at": now, "raw": funnel["import"].kept} | {
-            key: manifest[key] for key in ("sentences", "pairs")
-        }
-        earlier = path.read_bytes() if path.exists() else b""
-        with replacing(path) as file:
-            file.write(earlier + json.dumps(entry).encode() + b"\n")
 
 
 def counted(reading: Reading, progress: Progress) -> Iterator[Chunk]:

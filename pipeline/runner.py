@@ -27,8 +27,8 @@ class Runner:
         self._by_part([stage for stage in plan.stages if stage in stages.BY_PART])
         if "dedup" in plan.stages:
             self._dedup()
-        if "backtranslate" in plan.stages and generate:
-            self._backtranslate()
+        if "backtranslate" in plan.stages:
+            self._backtranslate(generate)
 
     def _copy_broken(self) -> None:
         shelf, stems = self.plan.rejected[IMPORT], []
@@ -103,12 +103,16 @@ class Runner:
 
         self._each("dedup", save, pending)
 
-    def _backtranslate(self) -> None:
+    def _backtranslate(self, generate: bool) -> None:
         plan, before = self.plan, self.plan.before("backtranslate")
-        if not (pending := self._sweep("backtranslate")):
+        if not (pending := self._sweep("backtranslate")) or not (generate or plan.contexts.exists()):
             return
         backtranslator = Backtranslator(self.settings, plan.contexts)
-        backtranslator.generate([plan.read(before, part, ["text"]) for part in pending], self.progress)
+        texts = {part: plan.read(before, part, ["text"]) for part in pending}
+        if generate:
+            backtranslator.generate(list(texts.values()), self.progress)
+        else:
+            pending = [part for part in pending if backtranslator.knows(texts[part]["text"]).all()]
 
         def save(part: Part) -> None:
             plan.save("backtranslate", part, backtranslator.judge(plan.read(before, part)))

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from caifeng import CaifengError
 from caifeng.filters.verdicts import Verdicts
 from caifeng.pipeline.funnel import Judged
-from caifeng.pipeline.schema import SCORED, conform
+from caifeng.pipeline.schema import ROW, SCORED, conform
 
 if TYPE_CHECKING:
     from caifeng.pipeline.settings import Settings
@@ -49,9 +49,11 @@ def clean(rows: pa.Table, settings: "Settings") -> Judged:
         places = np.arange(len(cleaned.rows)) - (sizes.cumsum() - sizes)[cleaned.rows] + 1
         rows = rows.take(cleaned.rows)
         suffixes = pa.array(places, mask=~split).cast(pa.string())
-        rows = _with(rows, "id", pc.binary_join_element_wise(rows["id"], suffixes, "-", null_handling="skip"))
+        rows = conform(
+            rows, ROW, id=pc.binary_join_element_wise(rows["id"], suffixes, "-", null_handling="skip")
+        )
         rewritten = pc.or_(rewritten, split)
-    rows = _with(rows, "text", pc.if_else(rewritten, cleaned.texts, rows["text"]))
+    rows = conform(rows, ROW, text=pc.if_else(rewritten, cleaned.texts, rows["text"]))
     return Judged.of(rows, cleaned.verdicts, pieces=pieces)
 
 
@@ -99,7 +101,3 @@ def dedup(
         twin = (values.take(kept).cast(pa.string()) for values in (ids, texts))
         yield Verdicts.from_masks(pc.binary_join_element_wise(*twin, " "), duplicate=own >= 0)
         first += len(part)
-
-
-def _with(rows: pa.Table, name: str, values: pa.Array) -> pa.Table:
-    return rows.set_column(rows.schema.get_field_index(name), rows.schema.field(name), values)

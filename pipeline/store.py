@@ -3,9 +3,9 @@
 import json
 import shutil
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -16,8 +16,10 @@ import pyarrow.compute as pc
 from filelock import FileLock, Timeout
 
 from caifeng import CaifengError
-from caifeng.pipeline.parts import is_whole, replacing, write_part
-from caifeng.pipeline.schema import BROKEN, ROW, Chunk
+from caifeng.pipeline.folders import replace_folder, restore_folders
+from caifeng.pipeline.parts import is_whole, read_part, replacing, write_part
+from caifeng.pipeline.schema import BROKEN, ROW, Chunk, conform
+from caifeng.pipeline.tombstones import Tombstones
 from caifeng.pipeline.workers import in_order
 
 FORMAT = 1
@@ -35,13 +37,14 @@ class Batch:
     """One imported file or one crawl of a source."""
 
     number: int
-    source: str
-    digest: str  # of what it was read from
-    added_at: str
-    kinds: list[str]
-    crawled: bool
-    parts: dict[str, int]  # file name: rows
-    broken: dict[str, int]  # the same, for rows that could not be read
+    source: str = ""
+    digest: str = ""  # of what it was read from
+    added_at: str = ""
+    kinds: list[str] = field(default_factory=list)
+    sources: list[str] = field(default_factory=list)  # a file that caifeng wrote keeps its rows' own
+    crawled: bool = False
+    parts: dict[str, int] = field(default_factory=dict)  # file name: rows
+    broken: dict[str, int] = field(default_factory=dict)  # the same, for rows that could not be read
 
     @property
     def rows(self) -> int:
@@ -71,12 +74,18 @@ class Store:
                     "Choose another folder with -p."
                 )
             return {"format": FORMAT, "batches": 0}
-        marker = read_json(path, "format", "batches")
+        marker = read_json(path, ["format"], "Restore it from a backup.")
         if marker["format"] > FORMAT:
             raise CaifengError(
                 f"{path} has format {marker['format']}, but this caifeng reads up to {FORMAT}. Upgrade it."
             )
         return marker
+
+    def mark(self, **entries: Any) -> None:
+        write_json(self.root / MARKER, self.marker() | entries)
+
+    def tombstones(self) -> Tombstones:
+        return Tombstones(**self.marker().get("tombstones", {}))
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -89,8 +98,9 @@ class Store:
         outermost = self._lock.lock_counter == 1
         try:
             if outermost and not (self.root / MARKER).exists():
-                write_json(self.root / MARKER, self.marker())
+                self.mark()
             if outermost:
+                restore_folders(self.root, self.root / "raw")
                 shutil.rmtree(self.scratch, ignore_errors=True)
             yield
         finally:
@@ -108,11 +118,16 @@ class Store:
     def folder(self, batch: Batch) -> Path:
         return self.root / "raw" / batch.folder_name
 
-    def batches(self) -> list[Batch]:
+    def numbers(self) -> range:
         found = [int(path.name) for path in self.root.glob("raw/*/") if path.name.isdecimal()]
-        numbers = range(1, max([self.marker()["batches"], *found]) + 1)
-        names = Batch.__annotations__
-        return [Batch(**read_json(self.root / "raw" / f"{n:06}" / INDEX, *names)) for n in numbers]
+        return range(1, max([self.marker().get("batches", 0), *found]) + 1)
+
+    def batch(self, number: int) -> Batch:
+        way_out = f"Restore it from a backup, or give the batch up with `caifeng forget --batch {number}`."
+        return Batch(**read_json(self.folder(Batch(number)) / INDEX, Batch.__annotations__, way_out))
+
+    def batches(self) -> list[Batch]:
+        return [self.batch(number) for number in self.numbers()]
 
     def verify(self, batches: Iterable[Batch]) -> None:
         for batch in batches:
@@ -130,7 +145,7 @@ class Store:
     def add_batches(self, offered: Iterable[tuple[str, Iterable[Chunk], str]]) -> list[Batch | None]:
         """Like `add_batch` for each, but if any of them fails to be read, none is added."""
         with self.locked():
-            existing = self.batches()
+            existing, tombstones = self.batches(), self.tombstones()
             digests = {batch.digest for batch in existing}
             results: list[Batch | None] = []
             drafts: list[tuple[Path, Batch]] = []
@@ -141,26 +156,49 @@ class Store:
                 digests.add(digest)
                 now = datetime.now(UTC)
                 number = len(existing) + len(drafts) + 1
-                empty = Batch(number, source, digest, now.isoformat(timespec="seconds"), [], False, {}, {})
+                empty = Batch(number, source, digest, now.isoformat(timespec="seconds"))
                 folder = self.new_scratch()
-                batch = _write_batch(folder, empty, _numbered(chunks, number, now))
+                batch = _write_batch(folder, empty, map(tombstones.bury, _numbered(chunks, number, now)))
                 if batch.parts:
                     drafts.append((folder, batch))
                     results[-1] = batch
             for folder, batch in drafts:
-                (self.root / "raw").mkdir(exist_ok=True)
-                folder.rename(self.folder(batch))
+                self._put(folder, batch)
             if drafts:
-                write_json(self.root / MARKER, self.marker() | {"batches": drafts[-1][1].number})
+                self.mark(batches=drafts[-1][1].number)
             return results
 
+    def empty_batch(self, number: int) -> None:
+        """Only its number stays, so that no id is used twice. It works on a damaged batch too."""
+        batch, folder = Batch(number), self.new_scratch()
+        write_json(folder / INDEX, asdict(batch))
+        self._put(folder, batch)
 
-def read_json(path: Path, *keys: str) -> dict[str, Any]:
+    def rewrite_batch(self, batch: Batch, change: Callable[[Chunk], Chunk]) -> None:
+        """Pass a batch through `change`, and replace it if that changes anything."""
+
+        def chunks() -> Iterator[Chunk]:
+            for name in batch.broken:
+                yield Chunk(ROW.empty_table(), read_part(self.folder(batch) / name))
+            for name in batch.parts:
+                yield Chunk(read_part(self.folder(batch) / name))
+
+        self.verify([batch])
+        if any(change(chunk) != chunk for chunk in chunks()):
+            folder = self.new_scratch()
+            self._put(folder, _write_batch(folder, batch, map(change, chunks())))
+
+    def _put(self, folder: Path, batch: Batch) -> None:
+        (self.root / "raw").mkdir(exist_ok=True)
+        replace_folder(folder, self.folder(batch))
+
+
+def read_json(path: Path, keys: Iterable[str], way_out: str) -> dict[str, Any]:
     try:
         content = json.loads(path.read_bytes())
         return content | {key: content[key] for key in keys}
     except (FileNotFoundError, ValueError, KeyError, TypeError):
-        raise CaifengError(f"{path} is damaged or missing. Restore it from a backup.") from None
+        raise CaifengError(f"{path} is damaged or missing. {way_out}") from None
 
 
 def write_json(path: Path, content: Any) -> None:
@@ -171,33 +209,38 @@ def write_json(path: Path, content: Any) -> None:
 def with_ids(rows: pa.Table, batch: int, start: int) -> pa.Table:
     """An id is the batch's number and the row's place in it."""
     places = pa.array(np.arange(start, start + len(rows))).cast(pa.string())
-    return rows.set_column(0, ROW.field("id"), pc.binary_join_element_wise(str(batch), places, "-"))
+    return conform(rows, ROW, id=pc.binary_join_element_wise(str(batch), places, "-"))
 
 
 def _numbered(chunks: Iterable[Chunk], batch: int, now: datetime) -> Iterator[Chunk]:
-    field, start = ROW.field("collected_at"), 1
+    start = 1
     for rows, broken in chunks:
-        times = rows[field.name].fill_null(pa.scalar(now, field.type))
-        yield Chunk(
-            with_ids(rows.set_column(ROW.get_field_index(field.name), field, times), batch, start), broken
-        )
+        times = rows["collected_at"].fill_null(pa.scalar(now, ROW.field("collected_at").type))
+        yield Chunk(with_ids(conform(rows, ROW, collected_at=times), batch, start), broken)
         start += len(rows)
 
 
 def _write_batch(folder: Path, batch: Batch, chunks: Iterable[Chunk]) -> Batch:
-    def write(numbered: tuple[int, Chunk]) -> tuple[Chunk, Path | None]:
-        at, chunk = numbered
-        return chunk, write_part(folder, f"{at:05}", chunk.rows, durable=True) if len(chunk.rows) else None
+    def write(numbered: tuple[int, pa.Table]) -> tuple[pa.Table, Path]:
+        at, rows = numbered
+        return rows, write_part(folder, f"{at:05}", rows, durable=True)
 
-    parts, kinds, crawled, broken = {}, set(), False, [BROKEN.empty_table()]
-    for chunk, path in in_order(write, enumerate(chunks)):
-        broken.append(chunk.broken)
-        if path:
-            parts[path.name] = len(chunk.rows)
-            kinds |= set(chunk.rows["kind"].unique().to_pylist())
-            crawled |= chunk.rows["item"].null_count < len(chunk.rows)
+    def filled() -> Iterator[pa.Table]:
+        for chunk in chunks:
+            broken.append(chunk.broken)
+            if len(chunk.rows):
+                yield chunk.rows
+
+    parts, kinds, sources, crawled, broken = {}, set(), {batch.source}, False, [BROKEN.empty_table()]
+    for rows, path in in_order(write, enumerate(filled())):
+        parts[path.name] = len(rows)
+        kinds |= set(rows["kind"].unique().to_pylist())
+        sources |= set(rows["source"].unique().drop_null().to_pylist())
+        crawled |= rows["item"].null_count < len(rows)
     aside = pa.concat_tables(broken)
     set_aside = {write_part(folder, "_broken", aside, durable=True).name: len(aside)} if len(aside) else {}
-    batch = replace(batch, kinds=sorted(kinds), crawled=crawled, parts=parts, broken=set_aside)
+    batch = replace(
+        batch, kinds=sorted(kinds), sources=sorted(sources), crawled=crawled, parts=parts, broken=set_aside
+    )
     write_json(folder / INDEX, asdict(batch))
     return batch

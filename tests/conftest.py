@@ -2,6 +2,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -32,3 +34,55 @@ def caifeng(tmp_path):
         return done
 
     return run
+
+
+SENTENCES = [
+    "今天的晚霞真的特别好看啊",
+    "这部电影的结局我看了三遍才懂",
+    "周末一起去爬山看日出怎么样",
+    "这家店的牛肉面比以前贵了不少",
+    "新手机的电池一天要充两次电",
+    "小时候总觉得夏天永远不会结束",
+    "这个游戏的剧情比前作好太多了",
+    "下班路上买到了最后一个蛋挞",
+    "猫在窗台上睡了整整一个下午",
+    "考完试以后最想做的事就是睡觉",
+    "南方的冬天没有暖气实在难熬",
+    "读书的时候还是纸质书更有感觉",
+]
+
+
+@pytest.fixture(scope="session")
+def sentences():
+    """Distinct sentences that pass every curation stage."""
+    return list(SENTENCES)
+
+
+@pytest.fixture
+def write_rows(tmp_path):
+    """Write texts, or (text, likes) tuples, as a Parquet file in `tmp_path`."""
+
+    def write(name, rows):
+        texts, likes = zip(*((row, None) if isinstance(row, str) else row for row in rows), strict=True)
+        pq.write_table(pa.table({"text": texts, "likes": pa.array(likes, pa.int64())}), tmp_path / name)
+        return tmp_path / name
+
+    return write
+
+
+@pytest.fixture(scope="session")
+def exported():
+    """The rows of a project's export, without the time of import."""
+
+    def read(root, name="sentences"):
+        return pq.read_table(Path(root, "export", name)).drop_columns("collected_at").to_pylist()
+
+    return read
+
+
+@pytest.fixture(scope="session")
+def snapshot():
+    """Each file under a folder, with its time of change."""
+    return lambda root: {
+        path: path.stat().st_mtime_ns for path in Path(root).rglob("[!.]*") if path.is_file()
+    }

@@ -12,14 +12,13 @@ DROPPED, NEEDS_CONTEXT = -1, -2
 ZERO = ord("0")
 
 
-def keys_of(texts: pa.Array) -> CodePoints:
+def keys_of(texts: pa.Array, *, keep_digits: bool = False) -> CodePoints:
     points = CodePoints.of(texts)
-    table = points.table(_fold_alone)
-    keys, unsure = _fold(points, table)
+    keys, unsure = _fold(points, points.table(_fold_alone), keep_digits)
     if unsure.any():
         folded = [_normal(text) for text in texts.filter(unsure).to_pylist()]
         points = CodePoints.of(pc.replace_with_mask(texts, unsure, pa.array(folded, texts.type)))
-        keys, _ = _fold(points, points.table(_fold_character))
+        keys, _ = _fold(points, points.table(_fold_character), keep_digits)
     return keys
 
 
@@ -37,7 +36,7 @@ def _normal(text: str) -> str:
 
 def _fold_character(character: str) -> int:
     kept = next(filter(str.isalnum, _normal(character)), None)
-    return DROPPED if kept is None else ZERO if "0" <= kept <= "9" else ord(kept)
+    return DROPPED if kept is None else ord(kept)
 
 
 def _fold_alone(character: str) -> int:
@@ -49,15 +48,20 @@ def _fold_alone(character: str) -> int:
     return _fold_character(character)
 
 
-def _fold(points: CodePoints, table: np.ndarray) -> tuple[CodePoints, np.ndarray]:
+def _fold(points: CodePoints, table: np.ndarray, keep_digits: bool) -> tuple[CodePoints, np.ndarray]:
     offsets, unsure = np.zeros_like(points.offsets), np.zeros(len(points.offsets) - 1, np.bool_)
-    _fold_in_place(points.codes, points.offsets, table, offsets, unsure)
+    _fold_in_place(points.codes, points.offsets, table, keep_digits, offsets, unsure)
     return CodePoints(points.codes[: offsets[-1]], offsets), unsure
 
 
 @kernel
 def _fold_in_place(
-    codes: np.ndarray, starts: np.ndarray, table: np.ndarray, offsets: np.ndarray, unsure: np.ndarray
+    codes: np.ndarray,
+    starts: np.ndarray,
+    table: np.ndarray,
+    keep_digits: bool,
+    offsets: np.ndarray,
+    unsure: np.ndarray,
 ) -> None:
     count = 0
     for row in range(len(unsure)):
@@ -66,9 +70,11 @@ def _fold_in_place(
             code = table[codes[at]]
             if code == NEEDS_CONTEXT:
                 unsure[row] = True
-            elif code != DROPPED and not code == last == ZERO:
-                codes[count] = last = code
-                count += 1
+            elif code != DROPPED:
+                digit = ZERO <= code <= ZERO + 9 and not keep_digits
+                if not (digit and last == ZERO):
+                    codes[count] = last = ZERO if digit else code
+                    count += 1
         offsets[row + 1] = count
 
 

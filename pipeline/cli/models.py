@@ -48,7 +48,7 @@ def train(
             advance(share - done)
             if at.loss != loss:
                 terminal.note(
-                    f"{at.seconds / 60:.1f} min, {at.pairs:,} pairs: held-out perplexity {math.exp(at.loss):.1f}"
+                    f"{at.seconds / 60:.1f} min, {at.pairs:,} pairs: perplexity {math.exp(at.loss):.1f}"
                 )
             done, loss = share, at.loss
 

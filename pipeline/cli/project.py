@@ -73,6 +73,8 @@ def status(project: ProjectOption = Path(), as_json: JsonOption = False) -> None
     )
     terminal.say(f"Export: {export['sentences']:,} sentences, {export['pairs']:,} pairs")
     terminal.say(f"Out of date: {', '.join(stale)}" if stale else "Everything is up to date.")
+    if found["unfinished_forget"]:
+        terminal.say("A `forget` was cut short. Repeat it, or use `caifeng export`, to finish it.")
     for source in found["sources"]:
         _show_source(source)
 

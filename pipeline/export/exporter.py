@@ -22,7 +22,7 @@ from caifeng.pipeline.plan import RAW, Plan
 from caifeng.pipeline.progress import Progress
 from caifeng.pipeline.schema import PAIR, SCORED, conform
 from caifeng.pipeline.signatures import code_signature, sign
-from caifeng.pipeline.stages import column
+from caifeng.pipeline.stages import STAGES, column
 from caifeng.pipeline.store import write_json
 from caifeng.pipeline.workers import in_order
 
@@ -40,6 +40,11 @@ def read_manifest(root: Path) -> dict[str, Any] | None:
         return None
 
 
+def last_skipped(root: Path) -> set[str]:
+    """The curation stages that the present export was made without."""
+    return {*STAGES[:-1]} - {*(read_manifest(root) or {}).get("stages", STAGES)}
+
+
 class Exporter:
     """It never generates. Where backtranslate has not finished, it pairs the sentences that have contexts."""
 
@@ -47,7 +52,7 @@ class Exporter:
         self.plan, self.settings, self.root = plan, plan.settings, plan.store.root
         self.paired = "backtranslate" in plan.stages and not plan.pending("backtranslate")
         self.contexts = sorted(path.name for path in plan.contexts.glob("*/*.parquet"))
-        self.licences = self._licences()
+        self.licences = self.settings.licences
         last = "backtranslate" if self.paired else plan.last_curation
         unfinished = not self.paired and self.contexts and (self.contexts, plan.backtranslate_signature())
         parts = [part.signatures[last] for part in plan.parts]
@@ -120,9 +125,6 @@ class Exporter:
             pc.binary_join_element_wise(table["source"], table["item"], "\n") for table in (rows, seen)
         )
         return pc.coalesce(seen["likes"].take(pc.index_in(wanted, known.combine_chunks())), rows["likes"])
-
-    def _licences(self) -> dict[str, str]:
-        return dict(self.settings.licences)
 
     def _manifest(self, sentences: pa.Table, pairs: pa.Table, files: list[dict[str, Any]]) -> dict[str, Any]:
         # A model's folder is a path on this machine, which is no business of those who get the data.

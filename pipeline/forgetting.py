@@ -1,0 +1,112 @@
+"""Remove batches, sources or texts from everything in a project.
+
+One write records the request. Carrying it out can be repeated, and every command that changes the project
+first finishes a recorded request. So it happens wholly or not at all.
+"""
+
+import shutil
+from contextlib import suppress
+from dataclasses import asdict
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from caifeng import CaifengError
+from caifeng.pipeline.export.exporter import NothingKept, last_skipped
+from caifeng.pipeline.parts import Shelf
+from caifeng.pipeline.plan import Plan
+from caifeng.pipeline.publish import publish
+from caifeng.pipeline.runner import Runner
+from caifeng.pipeline.schema import Chunk
+
+if TYPE_CHECKING:
+    from caifeng.pipeline.project import Project
+
+
+def request(project: "Project", batches: list[int], sources: list[str], texts: list[str]) -> None:
+    store = project.store
+    if not (batches or sources or texts):
+        raise CaifengError("name what to forget: texts, --batch or --source.")
+    for number in batches:
+        if number not in store.numbers():
+            raise CaifengError(f"{project.root} has no batch {number}. `caifeng status` lists its batches.")
+    if sources:
+        known = {*project.settings.sources, *(name for batch in store.batches() for name in batch.sources)}
+        if unknown := [name for name in sources if name not in known]:
+            raise CaifengError(f"{project.root} has no source {unknown[0]!r}. `caifeng status` lists them.")
+    earlier = store.marker().get("forgetting") or {"batches": [], "sources": []}
+    store.mark(
+        forgetting={"batches": earlier["batches"] + batches, "sources": earlier["sources"] + sources},
+        tombstones=asdict(store.tombstones().plus(texts)),
+    )
+
+
+def finish(project: "Project") -> int:
+    """Carry out the recorded request, if there is one, and count the raw rows that went."""
+    if not (wanted := project.store.marker().get("forgetting")):
+        return 0
+    removed = _erase_raw(project, wanted["batches"], wanted["sources"])
+    skipped = last_skipped(project.root)
+    for stage in skipped:
+        for folder in ("stages", "rejected"):
+            shutil.rmtree(project.root / folder / stage, ignore_errors=True)
+    plan = project.plan(skipped)
+    Runner(plan, project.progress).run(generate=False)
+    _erase_contexts(plan)
+    try:
+        publish(plan, project.progress)
+    except NothingKept:
+        # An export is otherwise spared when nothing is kept, but this one may hold what has to go.
+        if (project.root / "export").exists():
+            (project.root / "export").rename(project.store.new_scratch() / "export")
+        with suppress(NothingKept):  # there may still be sentences, if only the pairs ran out
+            publish(plan, project.progress)
+    project.store.mark(forgetting=None)
+    return removed
+
+
+def _erase_raw(project: "Project", numbers: list[int], sources: list[str]) -> int:
+    from caifeng.pipeline.crawl import forget_source
+    from caifeng.pipeline.crawl.forget import forget_crawled
+
+    store, tombstones = project.store, project.store.tombstones()
+    before = {}
+    for number in store.numbers():
+        with suppress(CaifengError):  # a batch may be forgotten because it is damaged
+            before[number] = store.batch(number)
+    for name in sources:
+        forget_source(project, name)
+    forget_crawled(store, [before[number].digest for number in numbers if number in before])
+    for number in numbers:
+        store.empty_batch(number)
+
+    def erase(chunk: Chunk) -> Chunk:
+        gone = pa.array(sources, pa.string())
+        return tombstones.bury(
+            Chunk(*(rows.filter(pc.invert(pc.is_in(rows["source"], gone))) for rows in chunk))
+        )
+
+    for batch in store.batches():
+        if batch.source in sources:
+            store.empty_batch(batch.number)
+        elif tombstones.stones or {*batch.sources} & {*sources}:
+            store.rewrite_batch(batch, erase)
+    return sum(batch.rows - store.batch(number).rows for number, batch in before.items())
+
+
+def _erase_contexts(plan: Plan) -> None:
+    """Keep only the contexts of texts that the project still has."""
+    folders = list(plan.contexts.glob("*/"))
+    stage = "clean" if "clean" in plan.stages else plan.last_curation
+    parts = plan.parts if folders else []
+    remaining = {text for part in parts for text in plan.read(stage, part, ["text"])["text"].to_pylist()}
+    for shelf in map(Shelf, folders):
+        stems = shelf.stems()
+        for stem in stems:
+            rows = shelf.read(stem)
+            wanted = np.array([text in remaining for text in rows["text"].to_pylist()], bool)
+            if not wanted.all():
+                shelf.put(stem, rows.filter(wanted))
+        shelf.keep_only(stems)

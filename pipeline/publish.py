@@ -1,0 +1,27 @@
+"""The end of a run: the export, the log of runs and the report."""
+
+import json
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from caifeng.pipeline.export.exporter import Exporter
+from caifeng.pipeline.funnel import Funnel
+from caifeng.pipeline.parts import replacing
+from caifeng.pipeline.plan import IMPORT, Plan
+from caifeng.pipeline.progress import Progress
+
+
+def publish(plan: Plan, progress: Progress) -> Funnel:
+    funnel, exporter = plan.funnel(), Exporter(plan)
+    if not exporter.is_current():
+        _log_run(plan.store.root / "runs.jsonl", funnel, exporter.write(funnel, progress))
+    return funnel
+
+
+def _log_run(path: Path, funnel: Funnel, manifest: dict[str, Any]) -> None:
+    entry = {"at": datetime.now(UTC).isoformat(timespec="seconds"), "raw": funnel[IMPORT].kept}
+    entry |= {key: manifest[key] for key in ("sentences", "pairs")}
+    earlier = path.read_bytes() if path.exists() else b""
+    with replacing(path) as file:
+        file.write(earlier + json.dumps(entry).encode() + b"\n")

@@ -1,0 +1,118 @@
+import json
+
+import pyarrow.parquet as pq
+import pytest
+
+from caifeng import CaifengError
+from caifeng.pipeline import Project, ReadOptions, forgetting
+
+SECRET = "那年我们在槐树巷偷偷养过一只乌龟"
+DISGUISES = [
+    SECRET,
+    f"回复@小鹿:{SECRET}[doge]",
+    "那年我們在槐樹巷偷偷養過一隻烏龜",
+    "那年我们在槐树巷[哈哈]偷偷养过一只乌龟！",
+    (SECRET, 0),
+    f"{SECRET}，后来它爬走了，我们找了整整一个夏天也没有找到它的影子",
+]
+
+
+def decoded(root):
+    """All that the folder holds, hidden files included, as one text."""
+    files = [path for path in root.rglob("*") if path.is_file()]
+    return "".join(
+        str(pq.read_table(path).to_pylist())
+        if path.read_bytes()[:4] == b"PAR1"
+        else path.read_bytes().decode(errors="ignore")
+        for path in files
+    )
+
+
+@pytest.fixture
+def project(tmp_path, write_rows, sentences):
+    (tmp_path / "p").mkdir()
+    settings = (
+        "[export]\njsonl = true\nmessages = true\n[backtranslate]\nmin_likelihood = -99\nmin_gain = -99"
+    )
+    (tmp_path / "p/caifeng.toml").write_text(settings)
+    made = Project(tmp_path / "p")
+    made.run([write_rows("a.parquet", sentences[:6]), write_rows("b.parquet", [*DISGUISES, sentences[6]])])
+    assert "槐树巷" in decoded(made.root / "export")
+    return made
+
+
+def assert_gone(project):
+    everything = decoded(project.root)
+    assert "槐树巷" not in everything
+    assert "槐樹巷" not in everything
+
+
+def test_a_text_goes_from_the_whole_folder_and_nothing_else_does(project, exported, sentences):
+    others = [pair for pair in exported(project.root, "pairs") if "槐" not in pair["text"]]
+    assert project.forget(texts=[SECRET]) == len(DISGUISES)
+    assert_gone(project)
+    assert sorted(exported(project.root, "pairs"), key=str) == sorted(others, key=str)
+    assert {(row["id"], row["text"]) for row in exported(project.root)} >= {("2-7", sentences[6])}
+    assert not any(project.status()["pending_parts"].values())
+
+
+def test_a_forgotten_text_does_not_come_back(project, write_rows, sentences):
+    project.forget(texts=[SECRET])
+    highlight = f"{sentences[8]}。{SECRET}。{sentences[9]}。"
+    run = project.run(
+        [write_rows("c.parquet", [*DISGUISES, highlight, sentences[7]])], ReadOptions(kind="highlight")
+    )
+    assert run.funnel["import"].reasons == {"forgotten": 2 * len(DISGUISES) + 1}
+    assert_gone(project)
+
+
+@pytest.mark.parametrize("what", [{"batches": [2]}, {"sources": ["b.parquet"]}])
+def test_a_batch_or_source_goes_and_may_be_imported_again(project, tmp_path, exported, what):
+    assert project.forget(**what) == len(DISGUISES) + 1
+    assert_gone(project)
+    assert len(exported(project.root)) == 6
+    assert [batch.number for batch in project.import_files([tmp_path / "b.parquet"])] == [3]
+
+
+def test_forgetting_everything_removes_the_export(project):
+    project.forget(batches=[1, 2])
+    assert_gone(project)
+    assert not (project.root / "export").exists()
+
+
+def test_short_texts_and_other_numbers_take_no_bystanders(tmp_path, write_rows):
+    project = Project(tmp_path / "p")
+    project.import_files(
+        [
+            write_rows(
+                "a.parquet", ["好看", "晚霞真的特别好看啊朋友", "我在这里等了你3年啊", "我在这里等了你5年啊"]
+            )
+        ]
+    )
+    assert project.forget(texts=["好看", "我在这里等了你3年啊"]) == 2
+
+
+@pytest.mark.parametrize("step", ["_erase_raw", "_erase_contexts", "publish"])
+def test_the_next_command_finishes_a_forget_that_was_cut_short(project, monkeypatch, step):
+    with monkeypatch.context() as patch:
+        patch.delattr(forgetting, step)
+        with pytest.raises(NameError):
+            project.forget(texts=[SECRET])
+    assert project.status()["unfinished_forget"]
+    project.stage("likes")
+    assert_gone(project)
+
+
+@pytest.mark.parametrize("what", [{}, {"batches": [3]}, {"sources": ["c.csv"]}, {"texts": [SECRET, "……"]}])
+def test_a_bad_request_changes_nothing(project, snapshot, what):
+    before = snapshot(project.root)
+    with pytest.raises(CaifengError):
+        project.forget(**what)
+    assert snapshot(project.root) == before
+
+
+def test_the_command_takes_a_file_of_texts(project, tmp_path, caifeng):
+    (tmp_path / "takedown.txt").write_text(SECRET + "\n", "gb18030")
+    done = caifeng("forget", "--file", "takedown.txt", "-p", project.root, "--json")
+    assert json.loads(done.stdout) == {"removed": len(DISGUISES)}
+    assert_gone(project)

@@ -1,0 +1,220 @@
+import tempfile
+from pathlib import Path
+
+import pyarrow.parquet as pq
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from caifeng import CaifengError
+from caifeng.filters.toxicity import Toxicity
+from caifeng.models.dialogue_model import DialogueModel
+from caifeng.pipeline import Project, ReadOptions, Settings
+from caifeng.pipeline.schema import PAIR, ROW, SCORED, Chunk, make_table
+
+CURATE = ["backtranslate"]
+ANY_CONTEXT = "[backtranslate]\nmin_likelihood = -99\nmin_gain = -99\n"
+
+
+@pytest.fixture
+def project(tmp_path, write_rows, sentences):
+    made = Project(tmp_path / "p")
+    made.run([write_rows("a.parquet", sentences[:8])], skip=CURATE)
+    return made
+
+
+def configure(project, text):
+    (project.root / "caifeng.toml").write_text(text, "utf-8")
+    return Project(project.root)
+
+
+def rejected(project, stage):
+    return pq.read_table(project.root / "rejected" / stage).to_pylist()
+
+
+def test_each_dropped_row_has_its_stage_reason_and_evidence(tmp_path, write_rows, exported):
+    rows = [
+        ("没有几个人给这条评论点赞啊", 10),
+        ("转发微博", 99),
+        ("太短了", 99),
+        ("楼主就是个脑残，赶紧滚出去", 99),
+        ("世上无难事，就怕有心人", 20),
+        ("回复@小鹿:世上无难事，只怕有心人[doge]", 30),
+        ("", 1),
+    ]
+    project = Project(tmp_path / "p")
+    funnel = project.run([write_rows("a.parquet", rows)], skip=CURATE).funnel
+
+    found = {stage: [(row["id"], row["reason"]) for row in rejected(project, stage)] for stage in funnel}
+    assert found == {
+        "import": [(None, "empty")],
+        "likes": [("1-1", "few_likes")],
+        "clean": [("1-2", "boilerplate")],
+        "length": [("1-3", "too_short")],
+        "toxicity": [("1-4", "toxic")],
+        "dedup": [("1-5", "duplicate")],
+    }
+    assert rejected(project, "dedup")[0]["detail"] == "1-6 世上无难事，只怕有心人"
+    [kept] = exported(project.root)
+    assert (kept["id"], kept["text"], kept["origin"]) == ("1-6", "世上无难事，只怕有心人", "a.parquet:6")
+    assert pq.read_table(project.root / "export/sentences").schema == SCORED
+
+
+def test_pieces_lead_back_to_their_row(tmp_path, write_rows, exported):
+    text = "人总要学着和不完美的自己相处。但是这件事从来都不容易。真正的平静来自内心而不是远方。"
+    project = Project(tmp_path / "p")
+    run = project.run([write_rows("a.parquet", [(text, 1)])], ReadOptions(kind="highlight"), CURATE)
+    assert sorted(row["id"] for row in exported(project.root)) == ["1-1-1", "1-1-3"]
+    assert (run.funnel["clean"].pieces, run.funnel["clean"].reasons) == (2, {"fragment": 1})
+
+
+def test_a_second_run_writes_nothing(project, tmp_path, snapshot):
+    before = snapshot(project.root)
+    Project(project.root).run([tmp_path / "a.parquet"], skip=CURATE)
+    assert snapshot(project.root) == before
+
+
+def test_the_same_file_under_another_name_adds_nothing(project, tmp_path):
+    assert project.import_files([(tmp_path / "a.parquet").rename(tmp_path / "b.parquet")]) == []
+
+
+def test_new_rows_leave_old_parts_and_old_rows_alone(project, write_rows, sentences, snapshot, exported):
+    before = snapshot(project.root / "stages")
+    project.run([write_rows("b.parquet", [(sentences[0] + "！", 9999), sentences[9]])], skip=CURATE)
+    assert before.items() < snapshot(project.root / "stages").items()
+    assert {row["text"] for row in exported(project.root)} == {*sentences[:8], sentences[9]}
+
+
+def test_a_changed_setting_redoes_only_what_follows(project, snapshot):
+    before = snapshot(project.root / "stages")
+    assert configure(project, "[length]\nmax = 13").update(CURATE)["dedup"].kept == 4
+    after = snapshot(project.root / "stages")
+    assert {path.parent.name for path in after.keys() - before.keys()} == {"length", "toxicity", "dedup"}
+    assert len(after) == len(before)
+
+
+def test_a_moved_threshold_neither_scores_nor_generates_again(project, monkeypatch, exported):
+    configure(project, ANY_CONTEXT).update()
+    pairs = exported(project.root, "pairs")
+    monkeypatch.delattr(DialogueModel, "write")
+    scored, score = [], Toxicity.score
+    monkeypatch.setattr(
+        Toxicity, "score", lambda self, texts: scored.extend(texts.to_pylist()) or score(self, texts)
+    )
+    configure(project, ANY_CONTEXT + "[toxicity]\nthreshold = 0.51").update()
+    assert exported(project.root, "pairs") == pairs
+    assert not {pair["response"] for pair in pairs} & {*scored}
+
+
+def test_pairs_keep_the_sentence_as_the_response(project, sentences):
+    tally = configure(project, ANY_CONTEXT).update()["backtranslate"]
+    pairs = pq.read_table(project.root / "export/pairs")
+    assert pairs.schema == PAIR
+    assert 4 <= len(pairs) == tally.kept == 8 - tally.rejected
+    for pair in pairs.to_pylist():
+        assert pair["response"] == pair["text"] in sentences
+        assert pair["context"] not in ("", pair["response"])
+        assert pair["model"].startswith("bundled-")
+
+
+def test_skipping_backtranslate_keeps_the_pairs_made_so_far(project, write_rows, sentences, exported):
+    project = configure(project, ANY_CONTEXT)
+    project.update()
+    pairs = exported(project.root, "pairs")
+    project.run([write_rows("b.parquet", sentences[8:])], skip=CURATE)
+    assert (len(exported(project.root)), exported(project.root, "pairs")) == (12, pairs)
+
+
+def test_a_run_that_keeps_nothing_names_the_stage_and_spares_the_export(project, snapshot):
+    before = snapshot(project.root / "export")
+    [failure] = configure(project, "[length]\nmin = 29").run(skip=CURATE).failures
+    assert failure.startswith("length dropped all 8 rows")
+    assert snapshot(project.root / "export") == before
+
+
+def test_one_bad_file_adds_none(project, tmp_path, write_rows, sentences, snapshot):
+    (tmp_path / "bad.parquet").write_bytes(b"PAR1 cut short")
+    files = [write_rows("b.parquet", sentences[8:]), tmp_path / "bad.parquet"]
+    before = snapshot(project.root)
+    for root in (project.root, tmp_path / "new" / "project"):
+        with pytest.raises(CaifengError, match=r"bad\.parquet"):
+            Project(root).run(files)
+    assert snapshot(project.root) == before
+    assert not (tmp_path / "new").exists()
+
+
+def test_a_folder_with_its_own_export_is_not_taken_over(tmp_path):
+    (tmp_path / "export").mkdir()
+    with pytest.raises(CaifengError, match="export may not be caifeng's"):
+        Project(tmp_path)
+
+
+def test_export_shows_the_latest_likes_of_a_crawled_item(tmp_path, sentences, exported):
+    project = Project(tmp_path)
+    for likes in (3, 12, 40):
+        rows = make_table(ROW, 1, text=sentences[0], kind="comment", source="s", item="7", likes=likes)
+        project.store.add_batch("s", [Chunk(rows)], str(likes))
+    project.update(CURATE)
+    assert [(row["id"], row["likes"]) for row in exported(tmp_path)] == [("2-1", 40)]
+
+
+def test_status_follows_the_work(project, write_rows, sentences):
+    assert project.status()["export"] == {"current": True, "sentences": 8, "pairs": 0}
+    project.import_files([write_rows("b.parquet", sentences[8:])])
+    project.stage("clean")
+    status = project.status()
+    assert list(status["pending_parts"].values()) == [0, 0, 1, 1, 1, 2]
+    assert not status["export"]["current"]
+
+
+CLAUSES = [
+    "今天天气很好",
+    "我们去公园散步",
+    "不想上班",
+    "晚饭吃什么呢",
+    "。",
+    "[doge]",
+    "第3天",
+    "傻逼",
+    "但是下雨了。",
+]
+ROWS = st.tuples(
+    st.lists(st.sampled_from(CLAUSES), min_size=1, max_size=7).map("".join), st.none() | st.integers(8, 14)
+)
+
+
+@settings(max_examples=15)
+@given(
+    st.lists(
+        st.tuples(st.sampled_from(["comment", "highlight"]), st.lists(ROWS, min_size=2, max_size=12)),
+        min_size=1,
+        max_size=3,
+    )
+)
+def test_running_after_each_batch_equals_running_once(sentences, exported, batches):
+    def build(root, eager):
+        project = Project(root)
+        project.settings = Settings(workers=1 if eager else 3)
+        for number, (kind, rows) in enumerate([("saying", [(sentences[0], 0)] * 2), *batches]):
+            parts = [rows[:1], rows[1:]]
+            tables = [
+                make_table(
+                    ROW, len(p), text=[r[0] for r in p], likes=[r[1] for r in p], kind=kind, source="s"
+                )
+                for p in parts
+            ]
+            project.store.add_batch("s", map(Chunk, tables), str(number))
+            if eager:
+                project.update(CURATE)
+        funnel = project.update(CURATE)
+        return funnel, exported(root), [(row["id"], row["detail"]) for row in rejected(project, "dedup")]
+
+    with tempfile.TemporaryDirectory() as folder:
+        once = build(Path(folder, "once"), eager=False)
+        assert build(Path(folder, "each"), eager=True) == once
+        read = once[0]["import"].kept
+        for stage, tally in list(once[0].items())[1:]:
+            sizes = [len(pq.read_table(Path(folder, "once", side, stage))) for side in ("stages", "rejected")]
+            assert (tally.read, [tally.kept, tally.rejected]) == (read, sizes)
+            assert read + tally.pieces == sum(sizes)
+            read = tally.kept
