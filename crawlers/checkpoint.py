@@ -4,6 +4,7 @@ import sqlite3
 from dataclasses import asdict
 from pathlib import Path
 
+from caifeng import CaifengError
 from caifeng.crawlers.records import Pair, Row, Visit, digest
 
 _TABLES = """
@@ -18,7 +19,12 @@ class Checkpoint:
     def __init__(self, path: Path | None) -> None:
         self._db = sqlite3.connect(path or ":memory:")
         self._db.row_factory = sqlite3.Row
-        self._db.executescript(_TABLES)
+        try:
+            self._db.executescript(_TABLES)
+        except sqlite3.DatabaseError as error:
+            raise CaifengError(
+                f"{path} cannot be used ({error}). Delete it to crawl the source afresh."
+            ) from None
 
     def is_empty(self) -> bool:
         return self._db.execute("SELECT 1 FROM items").fetchone() is None

@@ -43,17 +43,16 @@ class SourceFolder:
             return 0
         with self.spool.open("rb") as file:
             digest = hashlib.file_digest(file, "sha256").hexdigest()
-        self._rows = 0
         with closing(Checkpoint(self.checkpoint)) as checkpoint:
-            chunks = self._new_rows(checkpoint, digest)
-            store.add_batch(self.name, chunks, digest)
+            chunks = self._new_rows(checkpoint, digest, store)
+            batch = store.add_batch(self.name, chunks, digest)
             for _ in chunks:  # a batch that was stored before a kill is not read again
                 pass
             checkpoint.save()
         self.spool.unlink()
-        return self._rows
+        return batch.rows if batch else 0
 
-    def _new_rows(self, checkpoint: Checkpoint, digest: str) -> Iterator[Chunk]:
+    def _new_rows(self, checkpoint: Checkpoint, digest: str, store: Store) -> Iterator[Chunk]:
         with self.spool.open("rb") as file:
             # A kill tears the last line, and a power cut may leave zeros.
             lines = itertools.takewhile(lambda line: line.endswith(b"\n") and b"\0" not in line, file)
@@ -70,10 +69,12 @@ class SourceFolder:
                     elif isinstance(record, Pair) and checkpoint.learn(record):
                         pairs.append(vars(record))
                 if pairs:
+                    table = store.tombstones().spare(
+                        pa.Table.from_pylist(pairs, REPLY), ["context", "response"]
+                    )
                     with replacing(self.pairs / f"{digest[:16]}-{number:04}.parquet", durable=True) as out:
-                        pq.write_table(pa.Table.from_pylist(pairs, REPLY), out, compression="zstd")
+                        pq.write_table(table, out, compression="zstd")
                 if rows:
-                    self._rows += len(rows)
                     yield Chunk(self._table(rows))
 
     def _table(self, rows: list[Row]) -> pa.Table:
@@ -84,7 +85,9 @@ class SourceFolder:
 
     def history(self) -> list[dict[str, Any]]:
         """The latest crawls, oldest first."""
-        return read_json(self._history, "crawls")["crawls"] if self._history.exists() else []
+        if not self._history.exists():
+            return []
+        return list(read_json(self._history, ["crawls"], "Delete it.")["crawls"])
 
     def write_history(self, crawls: list[dict[str, Any]]) -> None:
         write_json(self._history, {"crawls": crawls[-HISTORY_LENGTH:]})

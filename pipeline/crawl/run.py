@@ -10,6 +10,7 @@ from caifeng import CaifengError
 from caifeng.crawlers.job import Job
 from caifeng.crawlers.records import Row, Status, decode
 from caifeng.crawlers.settings import Source
+from caifeng.pipeline import forgetting
 from caifeng.pipeline.crawl.folder import SourceFolder
 from caifeng.pipeline.crawl.sources import parse_source
 
@@ -58,6 +59,7 @@ def crawl_source(project: "Project", name: str, source: Source) -> Outcome:
     folder = SourceFolder(project.root, name)
     outcome = Outcome(name, failure=INTERRUPTED)
     with project.store.locked():
+        forgetting.finish(project)  # or an unfinished request would take this crawl's rows too
         history, started = folder.history(), now()
         # Written first, so that even a kill leaves a trace.
         folder.write_history([*history, {"started": started, "ended": None} | asdict(outcome) | UNFINISHED])

@@ -45,7 +45,9 @@ def check_sources(sources: dict[str, dict[str, Any]]) -> None:
 
 def parse_source(name: str, table: dict[str, Any]) -> Source:
     if not re.fullmatch(r"\w[\w-]{0,59}", name):
-        raise CaifengError(f"the source name {name!r} must be up to 60 letters, digits, - and _.")
+        raise CaifengError(
+            f"caifeng.toml: the source name {name!r} must be up to 60 letters, digits, - and _."
+        )
     try:
         source = _build(*_choose_spider(table))
         if source.schedule is not None or source.timezone is not None:
@@ -53,7 +55,7 @@ def parse_source(name: str, table: dict[str, Any]) -> Source:
 
             cron_trigger("@daily" if source.schedule is None else source.schedule, source.timezone)
     except ValueError as error:
-        raise CaifengError(f"[sources.{name}]: {error}") from None
+        raise CaifengError(f"caifeng.toml: [sources.{name}]: {error}") from None
     return source
 
 

@@ -1,0 +1,211 @@
+"""Crawls into a project: what a later crawl asks for and stores, also after a kill."""
+
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+import threading
+from datetime import UTC, datetime
+
+import pyarrow.parquet as pq
+import pytest
+
+from caifeng.pipeline.crawl import crawl_sources, forget_source, source_status
+
+
+def stored(project):
+    """Every raw row, as (text, likes)."""
+    tables = [pq.read_table(path) for path in (project.root / "raw").rglob("*.parquet")]
+    return sorted((row["text"], row["likes"]) for table in tables for row in table.to_pylist())
+
+
+def everything(forum):
+    return sorted(tuple(post) for posts in forum.topics.values() for post in posts)
+
+
+def test_a_second_crawl_reads_only_changed_and_young_topics(site, forum, configure):
+    forum.posted[5] = datetime.now(UTC).isoformat()
+    project = configure(forum=forum.table | {"save_pairs": True})
+    [first] = crawl_sources(project)
+    assert (first.pages, first.rows, first.errors, first.failure) == (15, 150, 0, None)
+    before = everything(forum)
+    assert stored(project) == before
+    site.take_paths()
+
+    forum.topics[2][3][1] = 11
+    forum.topics[5][0][0] = "改过的话，列表上看不出来"
+    [second] = crawl_sources(project)
+    assert {path.split("/")[2].removesuffix(".json") for path in site.take_paths() if "/t/" in path} == {
+        "2",
+        "5",
+    }
+    assert second.rows == 2
+    assert stored(project) == sorted(
+        [*before, ("第2个话题里的第3条回复", 11), ("改过的话，列表上看不出来", 0)]
+    )
+
+    pairs = pq.read_table(project.root / "crawl/forum/pairs").to_pylist()
+    assert len(pairs) == 7
+    assert ("第1个话题里的第0条回复", "第1个话题里的第21条回复") in [
+        (p["context"], p["response"]) for p in pairs
+    ]
+    assert "话题".encode() not in (project.root / "crawl/forum/checkpoint.sqlite").read_bytes()
+
+    forget_source(project, "forum")
+    assert [path.name for path in (project.root / "crawl/forum").iterdir()] == ["history.json"]
+
+
+def test_a_forgotten_text_does_not_come_back_as_a_row_or_a_pair(forum, configure):
+    text = forum.topics[1][21][0] = "这一句话的主人请求把它删掉"
+    project = configure(forum=forum.table | {"save_pairs": True})
+    project.forget(texts=[text])
+    assert crawl_sources(project)[0].rows == 149
+    responses = pq.read_table(project.root / "crawl/forum/pairs")["response"].to_pylist()
+    assert (len(responses), text in responses) == (5, False)
+
+
+@pytest.fixture
+def sayings(site):
+    """A list of two sayings a page, and an empty page after it."""
+    texts = [f"第{number}句" for number in range(12)]
+    site.pages["/s"] = lambda request: texts[2 * int(request.path.partition("=")[2]) :][:2]
+    return texts, {"spider": "json", "url": site.url + "/s?page={page}", "first_page": 0, "rows": "@"}
+
+
+def test_a_list_is_read_again_only_at_its_ends(site, sayings, configure):
+    texts, table = sayings
+    project = configure(list=table)
+    crawl_sources(project)
+    site.take_paths()
+    assert crawl_sources(project)[0].rows == 0
+    assert site.take_paths() == ["/s?page=0", "/s?page=5", "/s?page=6"]
+    texts[:] = ["新一", "新二", "新三", *texts, "新四"]
+    assert crawl_sources(project)[0].rows == 4
+    assert [text for text, _ in stored(project)] == sorted(texts)
+
+
+def test_likes_deep_in_a_young_list_are_seen(site, configure):
+    site.pages = {
+        "/1": '<li><p>一</p><b>1</b></li><a href="/2">',
+        "/2": '<li><p>二</p><b>9</b></li><a href="/3">',
+    }
+    site.pages["/3"] = "<li><p>三</p></li>"
+    project = configure(
+        list={"spider": "html", "url": f"{site.url}/1", "rows": "li", "text": "p", "likes": "b", "next": "a"}
+    )
+    crawl_sources(project)
+    site.pages["/2"] = site.pages["/2"].replace("9", "11")
+    crawl_sources(project)
+    assert stored(project) == [("一", 1), ("三", 0), ("二", 9), ("二", 11)]
+
+
+def kill_at(site, path, project):
+    """Run `caifeng crawl`, and kill it with SIGKILL when the site is asked for `path`."""
+    asked, killed, real = threading.Event(), threading.Event(), dict(site.pages)
+    site.pages[path] = lambda request: asked.set() or (killed.wait(60) and None)
+    with subprocess.Popen([sys.executable, "-m", "caifeng", "crawl"], cwd=project.root) as process:
+        assert asked.wait(60)
+        process.send_signal(signal.SIGKILL)
+    killed.set()
+    site.pages = real
+
+
+@pytest.mark.parametrize("path", ["/t/1/posts.json", "/t/5.json"])
+def test_a_crawl_after_a_kill_ends_with_the_same_rows(site, forum, configure, path):
+    project = configure(forum=forum.table)
+    kill_at(site, path, project)
+    with (project.root / "crawl/forum/spool.jsonl").open("ab") as spool:
+        spool.write(b'{"type": "Row", "te')
+    [outcome] = crawl_sources(project)
+    assert stored(project) == everything(forum)
+    assert outcome.failure is None
+    assert outcome.pages < 15 or path == "/t/1/posts.json"
+    assert ["interrupted" in str(each["failure"]) for each in source_status(project)[0]["history"]] == [
+        True,
+        False,
+    ]
+
+
+def test_a_kill_amid_new_pages_does_not_hide_the_rest_of_them(site, sayings, configure):
+    texts, table = sayings
+    project = configure(list=table)
+    crawl_sources(project)
+    texts[:0] = [f"新的第{number}句" for number in range(7)]
+    kill_at(site, "/s?page=2", project)
+    crawl_sources(project)
+    assert [text for text, _ in stored(project)] == sorted(texts)
+
+
+def test_the_crawler_dies_with_its_parent(configure):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        server.settimeout(60)
+        project = configure(
+            forum={"spider": "discourse", "url": f"http://127.0.0.1:{server.getsockname()[1]}"}
+        )
+        with subprocess.Popen([sys.executable, "-m", "caifeng", "crawl"], cwd=project.root) as process:
+            connection, _ = server.accept()
+            os.kill(process.pid, signal.SIGKILL)
+        with connection:
+            connection.settimeout(60)
+            assert connection.makefile("rb").read().startswith(b"GET /robots.txt")  # read to its closing
+
+
+@pytest.mark.parametrize("step", ["sqlite", "unlink"])
+def test_settling_can_be_cut_short_at_any_step(forum, configure, monkeypatch, step):
+    def die(*args, **options):
+        raise KeyboardInterrupt
+
+    project = configure(forum=forum.table | {"save_pairs": True})
+    with monkeypatch.context() as patch:
+        if step == "sqlite":
+            patch.setattr("caifeng.crawlers.checkpoint.Checkpoint.save", die)
+        else:
+            unlink = type(project.root).unlink
+            patch.setattr(
+                "pathlib.Path.unlink",
+                lambda path, **k: die() if path.suffix == ".jsonl" else unlink(path, **k),
+            )
+        with pytest.raises(KeyboardInterrupt):
+            crawl_sources(project)
+    assert crawl_sources(project)[0].pages == 3
+    assert stored(project) == everything(forum)
+    assert pq.read_table(project.root / "crawl/forum/pairs").num_rows == 6
+
+
+def test_a_crawl_that_runs_out_of_time_is_carried_on(site, forum, configure):
+    [first] = crawl_sources(configure(forum=forum.table | {"delay": 0.3, "max_minutes": 0.04}))
+    assert "max_minutes" in first.note
+    project = configure(forum=forum.table)
+    assert crawl_sources(project)[0].rows == 150 - first.rows > 0
+    assert stored(project) == everything(forum)
+
+
+def test_a_long_retry_after_binds_the_next_crawl_too(site, forum, configure):
+    site.pages["/latest.json"] = (429, "", {"Retry-After": "7200"})
+    project = configure(forum=forum.table)
+    assert all("Retry-After" in crawl_sources(project)[0].failure for _ in range(2))
+    assert len(site.requests) == 2  # robots.txt and the list, once
+
+
+def test_a_failed_source_keeps_its_rows_and_the_others_still_run(site, forum, sayings, configure, caifeng):
+    site.pages["/t/3.json"] = (403, "")
+    project = configure(forum=forum.table, list=sayings[1])
+    done = caifeng("crawl", "--json", fails=True)
+    blocked, fine = json.loads(done.stdout)
+    assert "blocked with HTTP 403" in blocked["failure"]
+    assert "blocked with HTTP 403" in done.stderr
+    assert (fine["failure"], fine["rows"]) == (None, 12)
+    assert len(stored(project)) == blocked["rows"] + 12 > 12
+
+
+def test_preview_shows_the_first_rows_and_stores_nothing(site, forum, configure, caifeng, tmp_path):
+    forum.topics[1][0][0] = "[red]方括号[/red]\x1b[2J"
+    configure(forum=forum.table | {"delay": 0.2})
+    before = set(tmp_path.rglob("*"))
+    shown = caifeng("crawl", "forum", "--preview").stdout
+    assert "[red]方括号[/red]" in shown
+    assert "\x1b" not in shown
+    assert set(tmp_path.rglob("*")) == before
+    assert "has no source 'other'" in caifeng("crawl", "other", "--preview", fails=True).stderr
