@@ -30,7 +30,7 @@ class Batch(NamedTuple):
 
 def stream(pairs: Pairs, vocabulary: Vocabulary, backward: float, seed: int, skip: int) -> Iterator[Batch]:
     """Batches from number `skip` on. In each epoch, a pair is read backward with chance `backward`."""
-    sizes = 3 + sum(np.minimum(np.fromiter(map(len, side), int), MAX_CHARS) for side in pairs)
+    sizes = 3 + np.minimum([list(map(len, side)) for side in pairs], MAX_CHARS).sum(0)
     for epoch in itertools.count():
         random = np.random.default_rng([seed, epoch])
         directions = np.where(random.random(len(sizes)) < backward, Direction.BACKWARD, Direction.FORWARD)

@@ -21,7 +21,8 @@ class Decoding:
     top_p: float = field(default=1.0, metadata={"help": "Of those, from the fewest that hold this share."})
     temperature: float = field(default=0.7, metadata={"help": "Below 1, sampling favours likely characters."})
     min_chars: int = field(default=5, metadata={"help": "Shortest text written."})
-    max_chars: int = field(default=24, metadata={"help": "Longest text written."})
+    max_chars: int = field(default=20, metadata={"help": "Longest text written."})
+    brevity: float = field(default=3.0, metadata={"help": "Make ending a text this many times as likely."})
     no_repeat: int = field(default=3, metadata={"help": "Write no n-gram of this size twice; 0 is off."})
     no_copy: int = field(
         default=5, metadata={"help": "Copy no n-gram of this size from the input; 0 is off."}
@@ -31,8 +32,8 @@ class Decoding:
     def __post_init__(self) -> None:
         if not (1 <= self.candidates <= 100 and self.top_k >= 1):
             raise ValueError("candidates must lie between 1 and 100, and top_k be 1 or more")
-        if not (0 < self.top_p <= 1 and self.temperature > 0):
-            raise ValueError("top_p must be above 0 and at most 1, and temperature above 0")
+        if not (0 < self.top_p <= 1 and min(self.temperature, self.brevity) > 0):
+            raise ValueError("top_p must be above 0 and at most 1, and temperature and brevity above 0")
         if not 1 <= self.min_chars <= self.max_chars <= MAX_CHARS:
             raise ValueError(f"min_chars and max_chars must be in order, from 1 to {MAX_CHARS}")
         if min(self.no_repeat, self.no_copy, self.seed) < 0:
@@ -59,6 +60,7 @@ def decode(runtime: Runtime, prompts: np.ndarray, seeds: list[int], how: Decodin
         stepped, cache = runtime.step(tokens, cache=cache)
         probabilities = stepped[:, 0]
         ending = probabilities[:, END].copy()
+        probabilities[:, END] *= how.brevity
         _forbid(probabilities, tokens, start, how)
         if step == how.max_chars:
             parents, chosen = np.arange(len(tokens)), np.full(len(tokens), END)
@@ -117,7 +119,8 @@ def _sample(probabilities: np.ndarray, parents: np.ndarray, draws: np.ndarray, h
     weights = (values / (values[:, :1] + TINY)) ** (1 / how.temperature)
     weights *= weights.cumsum(1) - weights < how.top_p * weights.sum(1, keepdims=True)
     running = weights.cumsum(1)
-    return tokens[np.arange(len(tokens)), (running < draws[:, None] * running[:, -1:]).sum(1)]
+    places = (running < draws[:, None] * running[:, -1:]).sum(1, keepdims=True)
+    return np.take_along_axis(tokens, places, 1).ravel()
 
 
 def _best(

@@ -14,7 +14,7 @@ MIN_CHARS = 2
 
 def clean_pairs(table: pa.Table, clean: Clean, toxicity: Toxicity) -> Pairs:
     """The distinct pairs, cleaned, of which both sides pass the filters."""
-    kept = []
+    kept: list[tuple[str, str]] = []
     for batch in table.select(["context", "response"]).to_batches(65_536):
         sides, good = [], np.ones(len(batch), bool)
         for column in batch.columns:

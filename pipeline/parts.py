@@ -14,11 +14,15 @@ REPEATED = ["kind", "source", "title", "reason", "model", "collected_at"]
 ENCODING = {"use_dictionary": REPEATED, "write_statistics": False}
 
 
+def draft_of(path: Path) -> Path:
+    return path.with_name(f".{path.name}.tmp")
+
+
 @contextmanager
 def replacing(path: Path, *, durable: bool = False) -> Iterator[BinaryIO]:
     """Write under a hidden name, and rename into place only on success."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}.tmp")
+    draft = draft_of(path)
     try:
         with draft.open("wb") as file:
             yield file

@@ -5,17 +5,23 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from caifeng.pipeline.export.exporter import Exporter
+from caifeng.pipeline.export.exporter import Exporter, NothingKept
 from caifeng.pipeline.funnel import Funnel
 from caifeng.pipeline.parts import replacing
 from caifeng.pipeline.plan import IMPORT, Plan
 from caifeng.pipeline.progress import Progress
+from caifeng.pipeline.report import write_report
 
 
 def publish(plan: Plan, progress: Progress) -> Funnel:
     funnel, exporter = plan.funnel(), Exporter(plan)
-    if not exporter.is_current():
-        _log_run(plan.store.root / "runs.jsonl", funnel, exporter.write(funnel, progress))
+    try:
+        if not exporter.is_current():
+            _log_run(plan.store.root / "runs.jsonl", funnel, exporter.write(funnel, progress))
+    except NothingKept:
+        write_report(plan, funnel, exporter.signature)  # it shows where the rows went
+        raise
+    write_report(plan, funnel, exporter.signature)
     return funnel
 
 

@@ -17,7 +17,7 @@ from filelock import FileLock, Timeout
 
 from caifeng import CaifengError
 from caifeng.pipeline.folders import replace_folder, restore_folders
-from caifeng.pipeline.parts import is_whole, read_part, replacing, write_part
+from caifeng.pipeline.parts import draft_of, is_whole, read_part, replacing, write_part
 from caifeng.pipeline.schema import BROKEN, ROW, Chunk, conform
 from caifeng.pipeline.tombstones import Tombstones
 from caifeng.pipeline.workers import in_order
@@ -102,6 +102,8 @@ class Store:
             if outermost:
                 restore_folders(self.root, self.root / "raw")
                 shutil.rmtree(self.scratch, ignore_errors=True)
+                for name in (MARKER, *OWNED):
+                    draft_of(self.root / name).unlink(missing_ok=True)
             yield
         finally:
             if outermost:
@@ -196,7 +198,7 @@ class Store:
 def read_json(path: Path, keys: Iterable[str], way_out: str) -> dict[str, Any]:
     try:
         content = json.loads(path.read_bytes())
-        return content | {key: content[key] for key in keys}
+        return {**content, **{key: content[key] for key in keys}}
     except (FileNotFoundError, ValueError, KeyError, TypeError):
         raise CaifengError(f"{path} is damaged or missing. {way_out}") from None
 

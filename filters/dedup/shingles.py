@@ -36,7 +36,7 @@ class Shingles(NamedTuple):
         return made
 
     def bigrams(self, row: int) -> np.ndarray:
-        return self.tokens[self.offsets[row] : self.offsets[row + 1]] & (2**BIGRAM_BITS - 1)
+        return self.tokens[int(self.offsets[row]) : int(self.offsets[row + 1])] & (2**BIGRAM_BITS - 1)
 
 
 def table_size(entries: int) -> int:

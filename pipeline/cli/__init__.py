@@ -2,6 +2,7 @@
 
 import sys
 from importlib import import_module
+from importlib.abc import MetaPathFinder
 from typing import Annotated
 
 import typer
@@ -32,8 +33,8 @@ COMMANDS = {
         "export": ("stages", "Write the shards of sentences and pairs."),
     },
     "Models": {
-        "train": ("models", "Train a dialogue model on pairs."),
-        "reply": ("models", "Answer a context with the forward model."),
+        "train": ("train", "Train a dialogue model on pairs."),
+        "reply": ("reply", "Answer a context with the forward model."),
         "evaluate": ("evaluate", "Measure a dialogue model on pairs."),
         "train-toxicity": ("toxicity", "Retrain the toxicity classifier on your own labels."),
     },
@@ -74,9 +75,25 @@ def build(asked: str | None) -> typer.Typer:
     return app
 
 
+class _NoPandas(MetaPathFinder):
+    def find_spec(self, name: str, *_: object, **__: object) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError(name)
+
+
+def _start_arrow_without_pandas() -> None:
+    """Arrow imports pandas for its first array, if it can. No command needs that, and it takes 0.3 s."""
+    sys.meta_path.insert(0, finder := _NoPandas())
+    import_module("pyarrow").array([])
+    sys.meta_path.remove(finder)
+
+
 def main() -> None:
+    asked = next((word for word in sys.argv[1:] if not word.startswith("-")), None)
     try:
-        build(next((word for word in sys.argv[1:] if not word.startswith("-")), None))(prog_name="caifeng")
+        if asked:
+            _start_arrow_without_pandas()
+        build(asked)(prog_name="caifeng")
     except (CaifengError, OSError) as error:
         from caifeng.pipeline.cli.terminal import complain
 

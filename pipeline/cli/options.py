@@ -17,6 +17,13 @@ Command = TypeVar("Command", bound=Callable[..., None])
 ProjectOption = Annotated[Path, typer.Option("--project", "-p", help="The project folder.")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print the result as JSON, for scripts.")]
 SkipOption = Annotated[list[str] | None, typer.Option(help="Leave this stage out. Repeat it for more.")]
+ModelOption = Annotated[
+    Path | None, typer.Option(help="A folder made by `caifeng train`; else the bundled model.")
+]
+PairFormatOption = Annotated[
+    str | None, typer.Option(help="The layout of the files, where it cannot be told.")
+]
+EncodingOption = Annotated[str | None, typer.Option(help="The encoding of text files, such as gb18030.")]
 
 
 def with_flags(*settings_types: type) -> Callable[[Command], Command]:

@@ -10,7 +10,7 @@ from caifeng.pipeline.store import Store
 
 
 def forget_crawled(store: Store, digests: Iterable[str]) -> None:
-    """Empty the spools, then drop the reply pairs of the batches with these digests, and of tombstoned texts."""
+    """Empty the spools, then drop reply pairs: of the batches with these digests, or with forgotten text."""
     tombstones, gone = store.tombstones(), tuple(digest[:16] for digest in digests if digest)
     for folder in (SourceFolder(store.root, path.name) for path in store.root.glob("crawl/*/")):
         folder.settle(store)

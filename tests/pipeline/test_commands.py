@@ -18,7 +18,8 @@ ROOT = Path(__file__).parents[2]
 
 
 def imported_by(*args):
-    script = "import sys, atexit; atexit.register(lambda: print(*sys.modules)); import caifeng.pipeline.cli as c; c.main()"
+    script = "import sys, atexit; atexit.register(lambda: print(*sys.modules))\n"
+    script += "from caifeng.pipeline.cli import main; main()"
     return set(subprocess.check_output([sys.executable, "-c", script, *map(str, args)], text=True).split())
 
 
@@ -29,7 +30,7 @@ def test_help_imports_nothing_heavy():
 def test_the_main_job_needs_no_pytorch_and_no_crawler(tmp_path, write_rows, sentences):
     modules = imported_by("run", write_rows("a.parquet", sentences), "-p", tmp_path / "p")
     assert "onnxruntime" in modules
-    assert not modules & {"torch", "scrapy", "sklearn", "jieba"}
+    assert not modules & {"torch", "scrapy", "sklearn", "jieba", "pandas"}
 
 
 @pytest.mark.parametrize("name", [name for panel in COMMANDS.values() for name in panel])

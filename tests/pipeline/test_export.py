@@ -77,8 +77,8 @@ def test_every_form_loads_in_datasets(tmp_path, write_rows, sentences):
     folder = project.root / "export"
     script = (
         "import datasets, json, sys\n"
-        "sets = {name: datasets.load_dataset(sys.argv[1], name) for name in ('sentences', 'pairs', 'messages')}\n"
-        "print(json.dumps({n: {s: list(rows) for s, rows in d.items()} for n, d in sets.items()}, default=str))"
+        "sets = {n: datasets.load_dataset(sys.argv[1], n) for n in ('sentences', 'pairs', 'messages')}\n"
+        "print(json.dumps({n: {s: list(d[s]) for s in d} for n, d in sets.items()}, default=str))"
     )
     offline = os.environ | {"HF_HOME": str(tmp_path / "hf"), "HF_HUB_OFFLINE": "1"}
     loaded = json.loads(subprocess.check_output([sys.executable, "-c", script, folder], env=offline))

@@ -1,5 +1,3 @@
-"""The commands that train and talk to dialogue models."""
-
 import math
 from importlib.util import find_spec
 from pathlib import Path
@@ -11,7 +9,7 @@ from caifeng import CaifengError
 from caifeng.models.folder import Shape
 from caifeng.models.recipe import Recipe
 from caifeng.pipeline.cli import terminal
-from caifeng.pipeline.cli.options import JsonOption, from_flags, with_flags
+from caifeng.pipeline.cli.options import EncodingOption, JsonOption, PairFormatOption, from_flags, with_flags
 
 if TYPE_CHECKING:
     from caifeng.models.trainer import Position
@@ -21,6 +19,8 @@ if TYPE_CHECKING:
 def train(
     pairs: Annotated[list[Path], typer.Argument(help="Files of real dialogue pairs.")],
     output: Annotated[Path, typer.Option("--output", "-o", help="The model folder to make.")],
+    format: PairFormatOption = None,
+    encoding: EncodingOption = None,
     as_json: JsonOption = False,
     **flags: Any,
 ) -> None:
@@ -36,7 +36,7 @@ def train(
     from caifeng.pipeline.readers import read_pairs
 
     recipe, shape = from_flags(Recipe, flags), from_flags(Shape, flags)
-    read = read_pairs(pairs)
+    read = read_pairs(pairs, format, encoding)
     usable = clean_pairs(read, Clean(), Toxicity())
     terminal.note(f"{len(usable.contexts):,} of {len(read):,} pairs are clean, harmless and distinct")
 

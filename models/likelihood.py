@@ -1,0 +1,40 @@
+"""How well a model predicts real pairs: perplexity, and recall among wrong sources."""
+
+import math
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from caifeng.models.batches import Pairs
+from caifeng.models.dialogue_model import DialogueModel
+from caifeng.models.vocabulary import Direction
+
+CONTEXT_CHARS, RESPONSE_CHARS = range(4, 31), range(6, 31)
+CHOICES = 10
+
+
+class Fit(NamedTuple):
+    perplexity: float  # per character of the target, with the end token
+    recall: float  # R@1/10: how often the true source makes the target likelier than nine others do
+
+    @classmethod
+    def of(cls, model: DialogueModel, direction: Direction, pairs: Pairs, seed: int = 0) -> Self:
+        sources, targets = pairs.sides(direction)
+        true = model.score(direction, sources, targets)
+        # Shuffled, each pair borrows the sources of the nine that follow it.
+        order = np.random.default_rng(seed).permutation(len(sources))
+        unbeaten = np.arange(len(order))
+        for shift in range(1, CHOICES):
+            rows, others = order[unbeaten], order[(unbeaten + shift) % len(order)]
+            wrong = model.score(direction, [sources[row] for row in others], [targets[row] for row in rows])
+            unbeaten = unbeaten[true[rows] > wrong]
+        tokens = sum(len(model.vocabulary.target(target)) for target in targets)
+        return cls(math.exp(-true.sum() / tokens), len(unbeaten) / len(order))
+
+
+def of_standard_length(pairs: Pairs) -> Pairs:
+    """Both figures move with length, so they are always taken on pairs within the same bounds."""
+    kept = [
+        (c, r) for c, r in zip(*pairs, strict=True) if len(c) in CONTEXT_CHARS and len(r) in RESPONSE_CHARS
+    ]
+    return Pairs([context for context, _ in kept], [response for _, response in kept])

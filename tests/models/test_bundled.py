@@ -1,0 +1,58 @@
+import numpy as np
+import pyarrow.parquet as pq
+import pytest
+
+from caifeng.models.batches import Pairs
+from caifeng.models.decoding import Decoding
+from caifeng.models.dialogue_model import DialogueModel
+from caifeng.models.folder import ModelFolder
+from caifeng.models.likelihood import Fit, of_standard_length
+from caifeng.models.vocabulary import Direction
+
+BACKWARD = Direction.BACKWARD
+
+
+@pytest.fixture(scope="module")
+def model():
+    return DialogueModel(ModelFolder.open())
+
+
+def test_batching_does_not_change_a_result(model, sentences):
+    alone = [model.write(BACKWARD, [text], Decoding())[0] for text in sentences]
+    alone = [[(text, pytest.approx(total, abs=1e-4)) for text, total in written] for written in alone]
+    assert model.write(BACKWARD, sentences, Decoding()) == alone
+
+
+def test_decoding_with_a_cache_agrees_with_scoring(model, sentences):
+    [written] = model.write(BACKWARD, sentences[:1], Decoding(method="beam"))
+    scores = model.score(BACKWARD, sentences[:1] * len(written), [one.text for one in written])
+    assert scores == pytest.approx([one.log_probability for one in written], abs=1e-3)
+
+
+def test_a_character_of_the_source_is_easy_to_copy(model):
+    copied, other = model.score(BACKWARD, ["我最喜欢的是麒麟", "我最喜欢的是鹦鹉"], ["麒麟怎么样"] * 2)
+    assert copied > other + 4
+
+
+def test_pytorch_and_onnx_runtime_agree(model, sentences):
+    torch = pytest.importorskip("torch")
+    from caifeng.models.torch_runtime import TorchRuntime
+
+    folder = ModelFolder.open()
+    runtime = TorchRuntime(folder, "cuda" if torch.cuda.is_available() else "cpu")
+    ours, theirs = (
+        m.write(BACKWARD, sentences[:4], Decoding()) for m in (model, DialogueModel(folder, runtime))
+    )
+    assert [[one.text for one in some] for some in ours] == [[one.text for one in some] for some in theirs]
+
+    tokens = np.array([folder.vocabulary.prompt(Direction.FORWARD, sentences[0])])
+    trained_on = -runtime._network.cpu().losses(torch.from_numpy(tokens)).sum().item()
+    assert model.prior(Direction.FORWARD, sentences[:1]) == pytest.approx([trained_on], abs=1e-2)
+
+
+def test_it_predicts_unseen_forum_contexts(model, shared):
+    table = pq.read_table(shared / "data/dialogue/forum-valid.parquet", columns=["context", "response"])
+    pairs = of_standard_length(Pairs(*table.to_pydict().values()))
+    fit = Fit.of(model, BACKWARD, Pairs(*(side[::12] for side in pairs)))
+    assert fit.perplexity < 70
+    assert fit.recall > 0.6

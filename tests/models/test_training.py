@@ -1,0 +1,80 @@
+import json
+import random
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from caifeng import CaifengError
+from caifeng.models.batches import Pairs
+from caifeng.models.folder import ModelFolder, Shape
+from caifeng.models.recipe import Recipe
+
+pytest.importorskip("torch")
+from caifeng.models import trainer, training
+
+TINY = Shape(width=64, layers=1, inner=64)
+THINGS = "猫狗鱼鸟马牛羊鹿熊虎兔蛇"
+
+
+def toy_pairs(count):
+    chosen = ["".join(random.Random(row).sample(THINGS, 3)) for row in range(count)]
+    return Pairs([f"你喜欢{things}吗" for things in chosen], [f"{things}是我的最爱" for things in chosen])
+
+
+@pytest.fixture
+def no_graph(monkeypatch):
+    monkeypatch.setattr(training, "export_graph", lambda network: b"")
+
+
+def test_a_stopped_training_ends_with_the_same_weights(tmp_path, monkeypatch, no_graph):
+    monkeypatch.setattr(trainer, "SAVE_SECONDS", 0)
+    pairs, recipe = toy_pairs(300), Recipe(epochs=3, step_tokens=1)
+
+    def stop(share, at):
+        if at.steps == 4:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        training.train(pairs, tmp_path / "b", recipe, TINY, stop)
+    with pytest.raises(CaifengError, match="other pairs or settings"):
+        training.train(toy_pairs(200), tmp_path / "b", recipe, TINY)
+    steps = []
+    resumed = training.train(pairs, tmp_path / "b", recipe, TINY, lambda share, at: steps.append(at.steps))
+    assert steps[0] == 5
+    assert resumed.digest == training.train(pairs, tmp_path / "a", recipe, TINY).digest
+    with pytest.raises(CaifengError, match="already holds a model"):
+        training.train(pairs, tmp_path / "a", recipe, TINY)
+
+
+def test_it_stops_when_checks_bring_no_gain(tmp_path, no_graph):
+    chance = random.Random(0)
+    noise = Pairs(*(["".join(chance.choices(THINGS, k=8)) for _ in range(20)] for _ in range(2)))
+    model = training.train(noise, tmp_path, Recipe(epochs=1000, patience=2, rate=0.1, step_tokens=1), TINY)
+    reached = model.history[-1]["reached"]
+    assert reached["steps"] < 200
+    assert reached["best_loss"] < reached["loss"]
+
+
+def test_it_can_start_from_the_bundled_weights(tmp_path, no_graph):
+    bundled = ModelFolder.open()
+    model = training.train(
+        toy_pairs(20), tmp_path, Recipe(start=Path("bundled"), epochs=0.1, step_tokens=1), TINY
+    )
+    assert (model.shape, model.history[:-1]) == (bundled.shape, bundled.history)
+    assert 0 < np.abs(model.weights()["embedding"] - bundled.weights()["embedding"]).max() < 0.01
+
+
+def test_the_command_makes_a_model_that_the_others_use(tmp_path, caifeng):
+    pairs = [*zip(*toy_pairs(600), strict=True), ("你这个脑残赶紧滚出去", "你才是傻逼")]
+    (tmp_path / "pairs.csv").write_text("\n".join(map(",".join, [("context", "response"), *pairs])), "utf-8")
+    sizes = ["--width", 64, "--layers", 2, "--inner", 64, "--epochs", 25, "--step-tokens", 1, "--rate", 0.03]
+    caifeng("train", "pairs.csv", "-o", "m", *sizes)
+    assert not {*"脑逼"} & {*ModelFolder.open(tmp_path / "m").vocabulary.characters}
+    assert b".py" not in (tmp_path / "m/step.onnx").read_bytes()
+    assert (
+        caifeng("reply", "你喜欢虎鱼羊吗", "--model", "m", "--method", "beam").stdout == "虎鱼羊是我的最爱\n"
+    )
+    measured = json.loads(caifeng("evaluate", "pairs.csv", "--model", "m", "--json").stdout)
+    assert measured["backward"]["perplexity"] < 1.5
+    assert measured["backward"]["recall"] > 0.9
