@@ -70,7 +70,7 @@ class Ledger:
         row.kind = row.kind or self.source.kind
         if row.kind not in KINDS:
             raise BadPage(f"a row's kind is {row.kind!r}, not one of {', '.join(KINDS)}")
-        row.likes = None if row.likes is None else count(row.likes)
+        row.likes = count(row.likes)
         row.origin = row.origin or (response.url if response else None)
         row.item, row.title, row.origin = (
             None if value is None else str(value) for value in (row.item, row.title, row.origin)

@@ -81,7 +81,11 @@ def schedule(project: ProjectOption = Path(), skip: SkipOption = None) -> None:
     def say(message: str) -> None:
         terminal.note(f"{datetime.now():%Y-%m-%d %H:%M:%S} {message}")
 
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    def stop(*_: object) -> None:
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)  # a second one must not cut the tidying up short
+        raise KeyboardInterrupt
+
+    signal.signal(signal.SIGTERM, stop)
     try:
         from caifeng.pipeline.crawl.schedule import follow_schedule
         from caifeng.pipeline.project import Project

@@ -17,7 +17,7 @@ from caifeng.pipeline.crawl.sources import parse_source
 if TYPE_CHECKING:
     from caifeng.pipeline.project import Project
 
-INTERRUPTED = "the crawl was interrupted; the next one carries on"
+INTERRUPTED = "interrupted; the next crawl carries on"
 UNFINISHED = {"failure": "not finished: it is still running, or was interrupted"}
 
 
@@ -60,7 +60,10 @@ def crawl_source(project: "Project", name: str, source: Source) -> Outcome:
     outcome = Outcome(name, failure=INTERRUPTED)
     with project.store.locked():
         forgetting.finish(project)  # or an unfinished request would take this crawl's rows too
-        history, started = folder.history(), now()
+        history = [
+            crawl if crawl["ended"] else crawl | {"failure": INTERRUPTED} for crawl in folder.history()
+        ]
+        started = now()
         # Written first, so that even a kill leaves a trace.
         folder.write_history([*history, {"started": started, "ended": None} | asdict(outcome) | UNFINISHED])
         project.progress.note(f"{name}: crawling")

@@ -120,8 +120,8 @@ def _fire(project: Project, names: list[str], say: Say, skip: Sequence[str]) -> 
             project.update(skip)
         except CaifengError as error:
             failure = str(error)
-        say(f"the export was not updated: {failure}" if failure else "the export is up to date")
         for folder in (SourceFolder(project.root, name) for name in names):
             *earlier, latest = folder.history()
             folder.write_history([*earlier, latest | {"export_failure": failure}])
             folder.write_served_until(started)
+    say(f"the export was not updated: {failure}" if failure else "the export is up to date")
