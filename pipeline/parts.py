@@ -37,7 +37,7 @@ def replacing(path: Path, *, durable: bool = False) -> Iterator[BinaryIO]:
         draft.unlink(missing_ok=True)
 
 
-def parquet_bytes(table: pa.Table, compression: str) -> pa.Buffer:
+def parquet_bytes(table: pa.Table, compression: str | dict[str, str] = "zstd") -> pa.Buffer:
     sink = pa.BufferOutputStream()
     pq.write_table(table, sink, compression=compression, **ENCODING)
     return sink.getvalue()
@@ -45,7 +45,9 @@ def parquet_bytes(table: pa.Table, compression: str) -> pa.Buffer:
 
 def write_part(folder: Path, stem: str, table: pa.Table, *, durable: bool = False) -> Path:
     """A part that is not `durable` can be rebuilt, so it is written the quickest way."""
-    content = parquet_bytes(table, "zstd" if durable else "snappy")
+    # Compressing the text would take twice as long as all the rest, to save a third of its size.
+    quick = {name: "none" if name == "text" else "snappy" for name in table.column_names}
+    content = parquet_bytes(table, "zstd" if durable else quick)
     path = folder / f"{stem}.{zlib.crc32(content):08x}.parquet"
     with replacing(path, durable=durable) as file:
         file.write(content)

@@ -28,7 +28,7 @@ class Join:
         needs = np.ceil(sums * threshold / (1 + threshold) - SLACK).astype(np.int64)
         self.twins = np.full(len(sizes), -1, np.int64)
         self._done, self._used, self._settled = 0, 1, settled
-        buckets, postings = np.empty((total, 3), np.int32), np.empty((total + 1, 2), np.int32)
+        buckets, postings = np.empty((total + 1, 3), np.int32), np.empty((total + 1, 2), np.int32)
         self._arrays = (*shingles, prefixes, needs, spans, buckets, postings, self.twins)
 
     def advance(self, stop: int, candidates: tuple[int, ...] = ()) -> None:
@@ -95,6 +95,10 @@ def _join(
         unique = 0  # tokens that no other row holds
         while unique < prefixes[row] and tokens[first + unique] >> BIGRAM_BITS == 1:
             unique += 1
+
+        # Only to fetch the buckets into the cache. With no branch between them, these loads overlap.
+        for position in range(unique, prefixes[row]):
+            homes[position] = buckets[spans[scatter(tokens[first + position]) & (len(spans) - 1), 0], SHAPE]
 
         twin = row
         for position in range(unique, prefixes[row]):

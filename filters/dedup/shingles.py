@@ -36,7 +36,8 @@ class Shingles(NamedTuple):
         return made
 
     def bigrams(self, row: int) -> np.ndarray:
-        return self.tokens[int(self.offsets[row]) : int(self.offsets[row + 1])] & (2**BIGRAM_BITS - 1)
+        tokens: np.ndarray = self.tokens[self.offsets[row] : self.offsets[row + 1]]
+        return tokens % 2**BIGRAM_BITS
 
 
 def table_size(entries: int) -> int:

@@ -21,4 +21,4 @@ def forget_crawled(store: Store, digests: Iterable[str]) -> None:
             pairs = pq.read_table(path)
             if len(kept := tombstones.spare(pairs, ["context", "response"])) < len(pairs):
                 with replacing(path, durable=True) as file:
-                    file.write(parquet_bytes(kept, "zstd"))
+                    file.write(parquet_bytes(kept))

@@ -64,7 +64,7 @@ def _shards(rows: pa.Table, options: Export) -> Iterator[Shard]:
 
 
 def _forms(name: str, rows: pa.Table, options: Export) -> Iterator[tuple[str, str, Any]]:
-    yield name, "parquet", parquet_bytes(rows, "zstd")
+    yield name, "parquet", parquet_bytes(rows)
     if options.jsonl:
         times = pc.strftime(rows["collected_at"].cast(pa.timestamp("ms")), "%Y-%m-%dT%H:%M:%SZ")
         at = rows.schema.get_field_index("collected_at")
@@ -77,7 +77,7 @@ def _forms(name: str, rows: pa.Table, options: Export) -> Iterator[tuple[str, st
             )
         ]
         table = pa.table({"id": rows["id"], "messages": chats})
-        yield "messages", "parquet", parquet_bytes(table, "zstd")
+        yield "messages", "parquet", parquet_bytes(table)
         if options.jsonl:
             yield "jsonl/messages", "jsonl", _json_lines(table)
 
