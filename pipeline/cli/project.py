@@ -85,7 +85,11 @@ def _show_source(source: dict[str, Any]) -> None:
     terminal.say(f"{source['source']}: {firing}{'' if source['history'] else '; never crawled'}")
     if source["history"]:
         rows = [
-            [crawl["started"], crawl["pages"], crawl["rows"], crawl["errors"], crawl["failure"] or "ok"]
+            [crawl["started"], crawl["pages"], crawl["rows"], crawl["errors"], _ending(crawl)]
             for crawl in source["history"]
         ]
         terminal.print_table(["started", "pages", "new rows", "errors", "ending"], rows)
+
+
+def _ending(crawl: dict[str, Any]) -> str:
+    return "; ".join(filter(None, map(crawl.get, ("failure", "export_failure", "note")))) or "ok"
