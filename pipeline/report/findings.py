@@ -132,7 +132,8 @@ def _variety(of: str, texts: pa.Array) -> Variety:
 
 
 def _pairs(paths: list[Path], sizes: list[int]) -> list[Pair]:
-    random, pairs = np.random.default_rng(0), []
+    random = np.random.default_rng(0)
+    pairs: list[Pair] = []
     filled = random.permutation(np.flatnonzero(sizes))[:SHOWN_PAIRS]
     for turn, at in enumerate(filled):
         wanted = -(-(SHOWN_PAIRS - len(pairs)) // (len(filled) - turn))

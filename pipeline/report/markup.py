@@ -16,7 +16,7 @@ def html(template: str, *values: object) -> Markup:
     return Markup(template).format(*values)
 
 
-def joined(pieces: Iterable[object]) -> Markup:
+def joined(pieces: Iterable[Markup]) -> Markup:
     return NOTHING.join(pieces)
 
 
