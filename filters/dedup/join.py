@@ -11,7 +11,7 @@ from caifeng.filters.codepoints import kernel
 from caifeng.filters.dedup.shingles import BIGRAM_BITS, Shingles, scatter, table_size
 
 SLACK = 1e-9  # so that a similarity of exactly the threshold counts
-ROW, NEXT, SHAPE = range(3)  # a posting. A bucket is its newest posting, and its size and position
+SHAPE, START, COUNT = range(3)  # a bucket: its size and position, and where its postings lie
 
 
 class Join:
@@ -27,8 +27,8 @@ class Join:
         sums = np.arange(2 * sizes.max(initial=0) + 1)
         needs = np.ceil(sums * threshold / (1 + threshold) - SLACK).astype(np.int64)
         self.twins = np.full(len(sizes), -1, np.int64)
-        self._done, self._used, self._settled = 0, 1, settled
-        buckets, postings = np.empty((total + 1, 3), np.int32), np.empty((total + 1, 2), np.int32)
+        self._done, self._used, self._settled = 0, 0, settled
+        buckets, postings = np.empty((total + 1, 3), np.int32), np.empty(4 * total, np.int32)
         self._arrays = (*shingles, prefixes, needs, spans, buckets, postings, self.twins)
 
     def advance(self, stop: int, candidates: tuple[int, ...] = ()) -> None:
@@ -100,7 +100,7 @@ def _join(
         for position in range(unique, prefixes[row]):
             homes[position] = buckets[spans[scatter(tokens[first + position]) & (len(spans) - 1), 0], SHAPE]
 
-        twin = row
+        twin, low, high = row, sketches[row, 0], sketches[row, 1]
         for position in range(unique, prefixes[row]):
             slot = scatter(tokens[first + position]) & (len(spans) - 1)
             homes[position] = -1
@@ -111,19 +111,17 @@ def _join(
                 needed = needs[size + other_size]
                 if row < settled or min(size - position, other_size - other_position) < needed:
                     continue
-                other, posting = buckets[bucket, ROW], buckets[bucket, NEXT]
-                while True:
+                for posting in range(buckets[bucket, START], buckets[bucket, START] + buckets[bucket, COUNT]):
+                    other = postings[posting]
                     # Each bit in which two sketches differ is a token that only one of the sets holds.
+                    apart = _bits(low ^ sketches[other, 0]) + _bits(high ^ sketches[other, 1])
                     if (
-                        _bits(sketches[row] ^ sketches[other]) <= size + other_size - 2 * needed
+                        apart <= size + other_size - 2 * needed
                         and other < twin
                         and negations[row] == negations[other]
                         and _overlap(tokens, offsets, row, other) >= needed
                     ):
                         twin = other
-                    if not posting:
-                        break
-                    other, posting = postings[posting, ROW], postings[posting, NEXT]
         for at in range(len(candidates) if row == stop - 1 else 0):
             other = candidates[at]
             needed = needs[size + offsets[other + 1] - offsets[other]]
@@ -139,10 +137,13 @@ def _join(
                 slot = scatter(tokens[first + position]) & (len(spans) - 1)
                 bucket = spans[slot, 1]
                 spans[slot, 1] += 1
-                buckets[bucket, SHAPE], buckets[bucket, NEXT] = size << 16 | position, 0
-            else:
-                postings[used, ROW], postings[used, NEXT] = buckets[bucket, ROW], buckets[bucket, NEXT]
-                buckets[bucket, NEXT] = used
-                used += 1
-            buckets[bucket, ROW] = row
+                buckets[bucket, SHAPE], buckets[bucket, COUNT] = size << 16 | position, 0
+            count = buckets[bucket, COUNT]
+            if count & (count - 1) == 0:  # it is full, so it moves to twice the room
+                for at in range(count):
+                    postings[used + at] = postings[buckets[bucket, START] + at]
+                buckets[bucket, START] = used
+                used += max(1, 2 * count)
+            postings[buckets[bucket, START] + count] = row
+            buckets[bucket, COUNT] += 1
     return used

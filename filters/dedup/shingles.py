@@ -17,7 +17,7 @@ class Shingles(NamedTuple):
     tokens: np.ndarray  # int64
     offsets: np.ndarray
     negations: np.ndarray  # how many of 不没无别未 each key holds
-    sketches: np.ndarray  # each set hashed into 64 bits
+    sketches: np.ndarray  # each set hashed into 128 bits
 
     @classmethod
     def of(cls, keys: CodePoints) -> "Shingles":
@@ -25,7 +25,7 @@ class Shingles(NamedTuple):
         offsets = np.zeros(rows + 1, np.int64)
         np.cumsum(np.maximum(np.diff(keys.offsets) - 1, 1), out=offsets[1:])
         made = cls(
-            np.empty(offsets[-1], np.int64), offsets, np.zeros(rows, np.int32), np.zeros(rows, np.int64)
+            np.empty(offsets[-1], np.int64), offsets, np.zeros(rows, np.int32), np.zeros((rows, 2), np.int64)
         )
         counts = np.zeros(table_size(len(made.tokens) // 2), np.uint16)
         _count(keys.codes, keys.offsets, made.tokens, offsets, made.negations, counts)
@@ -94,6 +94,6 @@ def _make_sets(tokens: np.ndarray, offsets: np.ndarray, sketches: np.ndarray) ->
         for at in range(start, stop):
             if tokens[at] != last:
                 tokens[count] = last = tokens[at]
-                sketches[row] |= 1 << (scatter(last) & 63)
+                sketches[row, scatter(last) >> 30] |= 1 << (scatter(last) >> 24 & 63)
                 count += 1
         start, offsets[row + 1] = stop, count
