@@ -3,8 +3,10 @@
 import json
 import re
 import sys
+import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from datetime import timedelta
 from typing import Any
 
 from rich import box, progress
@@ -13,6 +15,7 @@ from rich.table import Table
 
 from caifeng.pipeline.progress import Progress
 
+LOG_SECONDS = 60  # a log gets a line this often, in place of a bar
 CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 out = Console(markup=False, emoji=False, highlight=False)
@@ -72,4 +75,14 @@ class Bars(Progress):
             *columns, console=err, transient=True, disable=not err.is_terminal, speed_estimate_period=300
         ) as bars:
             bar = bars.add_task(plain(name), total=total)
-            yield lambda amount: bars.advance(bar, amount)
+            due = time.monotonic() + LOG_SECONDS
+
+            def advance(amount: float) -> None:
+                nonlocal due
+                bars.advance(bar, amount)
+                task = bars.tasks[0]
+                if not err.is_terminal and time.monotonic() > due and task.time_remaining:
+                    note(f"{name}: {task.percentage:.0f}%, {timedelta(seconds=task.time_remaining)} left")
+                    due = time.monotonic() + LOG_SECONDS
+
+            yield advance
