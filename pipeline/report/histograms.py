@@ -17,12 +17,13 @@ WORDS_SAMPLE = 2_000  # cutting into words is slow
 
 
 class Histogram(NamedTuple):
-    """Bin `i` starts at `start + i * step`. The outer bins also hold what lies beyond them."""
+    """Bin `i` starts at `start + i * step`."""
 
     start: float
     step: float
     kept: list[int]
     dropped: list[int]
+    beyond: int = 0  # rows past the last bin, whose one tall bar would flatten the rest
 
 
 def lengths(plan: Plan, sentences: pa.Array, total: int) -> Histogram | None:
@@ -40,14 +41,11 @@ def lengths(plan: Plan, sentences: pa.Array, total: int) -> Histogram | None:
     last = end // step
 
     def binned(values: np.ndarray, weights: np.ndarray) -> list[int]:
-        return list(map(round, np.bincount(np.minimum(values // step, last), weights, last + 1).tolist()))
+        return list(map(round, np.bincount(np.minimum(values // step, last + 1), weights, last + 2).tolist()))
 
-    return Histogram(
-        0,
-        step,
-        binned(sizes, np.full(len(sizes), total / max(len(sizes), 1))),
-        binned(np.array(list(map(int, dropped)), np.int64), np.array(list(dropped.values()), np.float64)),
-    )
+    *kept, kept_beyond = binned(sizes, np.full(len(sizes), total / max(len(sizes), 1)))
+    *gone, gone_beyond = binned(np.fromiter(map(int, dropped), int), np.fromiter(dropped.values(), float))
+    return Histogram(0, step, kept, gone, kept_beyond + gone_beyond)
 
 
 def toxicity(plan: Plan) -> Histogram | None:
@@ -57,7 +55,7 @@ def toxicity(plan: Plan) -> Histogram | None:
 def pair_scores(kept: list[Path], dropped: list[Path]) -> Histogram | None:
     ends = [end for some in _columns([*kept, *dropped], "score") for end in (some.min(), some.max())]
     low, high = np.floor(min(ends, default=0)), np.floor(max(ends, default=0)) + 1
-    return _scores(kept, dropped, "score", float(low), float(high))
+    return _scores(kept, dropped, "score", float(low), float(high + (high - low) % 2))  # for round ticks
 
 
 def _scores(kept: list[Path], dropped: list[Path], name: str, low: float, high: float) -> Histogram | None:
@@ -66,7 +64,7 @@ def _scores(kept: list[Path], dropped: list[Path], name: str, low: float, high: 
     for row, paths in zip(bins, (kept, dropped), strict=True):
         for scores in _columns(paths, name):
             row += np.bincount(((scores - low) / step).astype(int).clip(0, SCORE_BINS - 1), None, SCORE_BINS)
-    return Histogram(low, step, *bins.tolist()) if bins.any() else None
+    return Histogram(low, step, bins[0].tolist(), bins[1].tolist()) if bins.any() else None
 
 
 def _columns(paths: list[Path], name: str) -> Iterable[np.ndarray]:

@@ -154,7 +154,8 @@ def _sampled(found: Findings) -> str:
 def _distributions(found: Findings, settings: Settings) -> Markup:
     figures = []
     if found.lengths:
-        note = f"All that length dropped, and {_sampled(found)}, to scale. The last bar is open-ended."
+        note = f"All that length dropped, and {_sampled(found)}, to scale."
+        note += f" Off the chart: {found.lengths.beyond:,} longer rows." * bool(found.lengths.beyond)
         figures.append(histogram(f"Length in {settings.length.unit}", note, found.lengths))
     if found.toxicity:
         note = f"Every scored row, on a log scale. The threshold is {settings.toxicity.threshold:g}."

@@ -52,7 +52,7 @@ def counts(paths: Sequence[Path], name: str) -> Counter[str]:
 
 def read_rows(path: Path, columns: Sequence[str], places: Sequence[int]) -> list[dict[str, Any]]:
     """Decode the file only as far as the last of `places`."""
-    with pq.ParquetFile(path) as file:
+    with pq.ParquetFile(path, pre_buffer=False, buffer_size=2**16) as file:
         head = next(file.iter_batches(max(places) + 1, columns=columns, use_threads=False))
     return list(head.take(pa.array(places)).to_pylist())
 

@@ -70,6 +70,13 @@ def test_counts_follow_the_rows(curated):
     assert "backtranslate skipped" in page(curated)
 
 
+def test_very_long_rows_are_counted_beside_the_chart(project):
+    add(project, "a", [GOOD[0], noise(1, 60), noise(2, 61), noise(3, 300)])
+    project.update(UNPAIRED)
+    assert found(project).lengths.dropped[60:] == [1]
+    assert "Off the chart: 2 longer rows." in page(project)
+
+
 def test_a_file_of_mixed_sources_is_told_apart(curated, tmp_path):
     other = Project(tmp_path / "other")
     other.import_files(curated.root.glob("export/sentences/*.parquet"))
