@@ -1,5 +1,6 @@
 """The command line. Only the command that was asked for is imported, so that help comes at once."""
 
+import gc
 import sys
 from importlib import import_module
 from importlib.abc import MetaPathFinder
@@ -90,6 +91,8 @@ def _start_arrow_without_pandas() -> None:
 
 def main() -> None:
     asked = next((word for word in sys.argv[1:] if not word.startswith("-")), None)
+    # The libraries make many objects that live to the end, and the collector would walk them over and over.
+    gc.set_threshold(200_000)
     try:
         if asked:
             _start_arrow_without_pandas()
@@ -99,3 +102,5 @@ def main() -> None:
 
         complain(error)
         sys.exit(1)
+    finally:
+        gc.freeze()
