@@ -23,7 +23,10 @@ _COMMON = any_of(
     "皱眉 嘿哈 旺柴 裂开 破涕为笑 得意地?笑? 米奇比心 图片 表情 (?i:doge|good|ok)"
 )
 _WORD = f"{HANZI}{LATIN}0-9"
-_FROM_A_PACK = rf"[{_WORD}][{_WORD}，！ ]*_[{_WORD}！？~]+|[a-z]{{2,4}}[{HANZI}]{{1,4}}\d?|[a-z]:\d+ ?"
+_FROM_A_PACK = (
+    rf"[{_WORD}][{_WORD}，！ ]*_[{_WORD}！？~]+|[a-z]{{2,4}}[{HANZI}]{{1,4}}\d?|[a-z]:\d+ ?"
+    f"|[{HANZI}]+R|[{_WORD}]+-圣诞"
+)
 _NAME = rf"[{HANZI}{LATIN}][{_WORD}\-!！]{{1,7}}"
 _PAUSE = r" ，。！？,.!?~～…；#"
 _COUNTRY_OR_DYNASTY = "美英法德日俄苏意奥加澳韩清明元宋唐晋汉"
@@ -47,7 +50,7 @@ _TYPED = "狗头 狗头保命 滑稽 捂脸 笑哭 龇牙 呲牙 摊手 扶额 �
 TYPED_INITIALS = "手" + "".join(name[0] for name in _TYPED.split())
 TYPED_CODE = (
     rf"[(（【](?:手动)?(?:{any_of(_TYPED)}|[dD]oge(?:-..)?)[)）】]|/doge\b|#\([{HANZI}]{{1,4}}\)"
-    "|:[a-z][a-z_]{2,30}:"
+    "|/(?:狗头|捂脸|笑哭|[呲龇]牙|斜眼笑)|:[a-z][a-z_]{2,30}:"
 )
 
 # Characters that faces are drawn with and that formulas and glosses hardly use.

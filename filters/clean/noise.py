@@ -10,13 +10,15 @@ _BLOCK = any_of("p br div li ul ol hr tr td th table tbody blockquote h[1-6] pre
 _INLINE = any_of("a b i u s em strong span font img sub sup code small big del ins mark strike html body")
 BLOCK_TAG = (
     rf"(?i)</?{_BLOCK}{_ATTRIBUTES}>|<!--[^<>]*-->|<(?:script|style)[^<>]*>[^<]*</(?:script|style)>"
-    "|<a [^<>]*>查看[图动][片图]</a>"
+    "|<a [^<>]*>查看[图动][片图]</a>|(@[^<>]+)</a>"  # only the tag shows where that name ends
 )
 INLINE_TAG = rf"(?i)</?{_INLINE}{_ATTRIBUTES}>|</[a-z]+>|<[a-z]+ [\w-]+=[^<>]*>"
 BBCODE = (
-    r"(?i)\[(?:quote|img|attach)[^\[\]]*\][^\[\]]*\[/\w+\]"
+    r"(?i)\[(?:quote|img|attach|em)[^\[\]]*\][^\[\]]*\[/\w+\]"
     r"|\[(?:[bius]|url|color|size|font|align)(?:=[^\[\]]*)?\]([^\[\]]*)\[/\w+\]"
 )
+MARKDOWN_LINK = r"!\[[^\[\]]*\]\(http[^() ]*\)|\[([^\[\]]*)\]\(http[^() ]*\)"
+MISPRINTED_PERCENT = r"%!(.)\(MISSING\)"  # what a crawler in Go makes of a percent sign
 
 # Links, with the label that announces them. Some corpora have lost the colon, or all after it.
 _DOMAIN = r"\b(?:[a-z0-9-]+\.){1,4}(?:com|cn|net|org|cc|tv|me|io|tw|hk|jp|be|ly|gl)"
@@ -26,7 +28,10 @@ VIDEO_ID = r"\b(?:(?i:av)\d{6,}|BV1[A-Za-z0-9]{9})\b"
 URL = rf"(?:{_LABEL})?{_URL_START}[!#-&*-;=?-Z\\^-z|~]*"
 
 # Other people.
-REPLY = rf"^ *回[复覆復] ?(?:{AT}[^:：@ ]{{1,30}} ?[:：]|{NAME} [:：]|{AT}{NAME} |\d+[#楼] ?[:： ])"
+REPLY = (
+    rf"^ *回[复覆復](?: ?(?:{AT}[^:：@ ]{{1,30}} ?[:：]|{NAME} [:：]|{AT}{NAME} |\d+[#楼] ?[:： ])"
+    f"| (?:{NAME})?[:：])"
+)
 REPOST = rf"[/／] ?[/／] ?(?:{AT}.*|$)|[/／] ?{AT}{NAME} ?[:：].*"
 QUOTED_USER = rf"(?:回复|([^ ] ?)){AT}{NAME}[:：].*"
 MENTIONS = f"(?:{MENTION}[:：]? ?)+"
@@ -42,11 +47,11 @@ _DEVICE = "(?i:iphone|ipad|android|s1[ -]?next|stage1st|客户端|手机|小米|
 CLIENT = (
     f"(?:[-—–]+ ?(?:来自|发自|发送自)[^，。！？]*{_DEVICE}[^，。！？]*"
     f"|(?:(?:^| )[来发]自(?:我的)?|发自我的) ?{_DEVICE}[ -~]*(?:客户端|手机)?"
-    r"|[(（] ?分享自[^()（）]*|(?:\.\.\.|…+) ?(?:展开)?全文c? ?)$"
+    r"|[(（] ?分享自[^()（）]*|(?:\.\.\.|…+) ?(?:展开)?全文c? ?|(?:^| )IP属地[:：] ?[^ ，。]+ ?)$"
 )
 NOTICE = (
     r"本帖最后由 ?\S{1,20} ?于 ?\d[\d :/-]+编辑|^\S+ 发表于 ?\d[\d :/-]+"
-    r"|[(（] ?(?:分享自|来自 ?@)[^()（）]*[)）]|展开全文c|收起全文d|O网页链接"
+    r"|[(（] ?(?:分享自|来自 ?@)[^()（）]*[)）]|展开全文c|收起全文d|O网页链接|\bL[^ ，。]+的(?:微博|秒拍)视频"
 )
 ADDRESS_AND_TIME = r"(?:\d{1,3}(?:\.\d{1,3}){3} \d\d/\d\d(?: \d\d:?\d\d)?| \d\d/\d\d \d\d:?\d\d) ?$"
 PLACEHOLDER = (
@@ -70,6 +75,9 @@ ROUND_FOOTNOTE = f"([{HANZI}{CLOSERS}！？]){_ROUND_NOTE}+|(。){_ROUND_NOTE}+$
 LIST = f"(?:^|[ ：:；;，,。、（(】第图表式或和与见选是]){_ROUND_NOTE}.|{_ROUND_NOTE}班"
 TONED = "āáǎàēéěèīíǐìōóǒòūúǔùǖǘǚǜ"
 PINYIN = f"([{HANZI}])[(（][a-zü]{{0,4}}[{TONED}][a-zɡ]{{0,3}}[)）]"
+# A dictionary lists every answer that a xiehouyu has, but a speaker says one.
+_CLAUSE = f"[{HANZI}，（）]+"
+OTHER_ANSWERS = f"^({_CLAUSE}——{_CLAUSE})(?:[；;]{_CLAUSE})+$"
 
 _CHINESE_NUMBER = "[一二三四五六七八九十]"
 _ITEM = rf"(?:\d{{1,3}} ?[、．.)）]|[(（](?:\d{{1,2}}|{_CHINESE_NUMBER})[)）]|[①-⒛]、?|{_CHINESE_NUMBER}、)"

@@ -31,8 +31,10 @@ _NEXT = f"(?:{_GAP}{_NUMERAL})"
 _MOBILE = f"[1１一幺壹①]{_GAP}[3-9３-９三四五六七八九叁肆伍陆柒捌玖③-⑨]{_NEXT}{{9}}"
 _DASH = rf"[{_BLANK}\-‐-―－−)）]{{0,3}}"
 _LOCAL = f"[2-9２-９]{_DIGIT}{{2,3}}{_DASH}{_DIGIT}{{4}}"
+_PICTURE_OR_TAG = r"(?:\[[^\[\]0-9]+\]|<[^<>]+>|&(?:amp;)*#?\w+;|[ -])"
 _DIALLED = "|".join(
     [
+        rf"1[3-9](?:{_PICTURE_OR_TAG}*\d){{9}}",
         f"(?:[0０]{{0,2}}[8８][6６]{_GAP})?{_MOBILE}",
         f"[0０][1-9１-９]{_DIGIT}{{1,2}}{_DASH}{_LOCAL}",  # a landline
         f"[打拨][2-9２-９]{_DIGIT}{{7}}",  # one without its area code
@@ -77,6 +79,7 @@ CONTACT = (
 
 _HIDDEN = "***"
 _MASKS = [
+    ("(?i)&(?:amp;)*(?:#0*64|#x0*40|commat);", "@"),
     (f"{EMAIL}|{ID_NUMBER}|{CONTACT}", _HIDDEN),
     (MENTION, f"@{_HIDDEN}"),
     *[(PHONE, rf"\1{_HIDDEN}\2")] * 2,  # a match uses up the one character between two numbers

@@ -48,7 +48,7 @@ _HASH = [Cue("#")]
 _BRACKET = [Cue("(（")]
 _SLASH = [Cue("/／")]
 _LINK = [Cue(LATIN, ":：/"), Cue("wW", ".")]
-_CREDIT = [words("来自 发自 送自 享自 编辑 表于 全文 页链")]
+_CREDIT = [words("来自 发自 送自 享自 编辑 表于 全文 页链 属地 博视 拍视")]
 _SPACE = [Cue(" ", f" {noise.SPACED}"), Cue(noise.SPACED, " ")]
 _QUOTE = [Cue(EDGE, '“‘「『"'), Cue('”’」』"', EDGE)]
 
@@ -57,13 +57,15 @@ SIMPLIFY = Rewrite("simplify", [Cue(traditional_characters)], simplify, unless=M
 REWRITES = [
     # Characters, so that the patterns below need to know only one form of each.
     Rewrite("entity", [Cue("&")], _in_python("&(?:amp;)*#?[A-Za-z0-9]{1,10};|&nbsp", _unescape)),
-    Rewrite("invisible", [Cue(INVISIBLE)], replace(f"[{INVISIBLE}]+")),
+    Rewrite("invisible", [Cue(INVISIBLE)], replace(rf"\x1b\[[\d;]*m|[{INVISIBLE}]")),
     Rewrite("space", [Cue(ODD_SPACES), Cue(" ", " ")], replace(f"[ {ODD_SPACES}]+", " ")),
     Rewrite("full_width", [Cue(WIDE_ALNUM)], _in_python(f"[{WIDE_ALNUM}]", lambda c: chr(ord(c) - 0xFEE0))),
     # What the site, its client or other people wrote.
-    Rewrite("markup", _TAG, replace(noise.BLOCK_TAG, " ")),
+    Rewrite("markup", _TAG, replace(noise.BLOCK_TAG, r"\1 ")),
     Rewrite("markup", _TAG, replace(noise.INLINE_TAG)),
     Rewrite("markup", [Cue("[", "/")], replace(noise.BBCODE, r"\1")),
+    Rewrite("markup", [Cue("]", "(")], replace(noise.MARKDOWN_LINK, r"\1")),
+    Rewrite("markup", [Cue("%", "!")], replace(noise.MISPRINTED_PERCENT, r"%\1")),
     Rewrite("reply", [words("回复 回覆 回復")], replace(noise.REPLY)),
     Rewrite("url", _LINK, replace(noise.URL)),
     Rewrite("url", [Cue("vV", "0-9")], replace(noise.VIDEO_ID)),
@@ -101,5 +103,6 @@ REWRITES = [
     Rewrite("trim", [Cue(EDGE, noise.NO_START)], replace(f"^[{noise.NO_START}]+")),
     Rewrite("trim", [Cue(noise.NO_END, EDGE)], replace(f"[{noise.NO_END}]+$")),
     Rewrite("numbering", [Cue(EDGE, noise.NUMBERS)], replace(noise.NUMBERING, r"\1"), noise.NOT_NUMBERING),
+    Rewrite("answers", [Cue("—", "—")], replace(noise.OTHER_ANSWERS, r"\1"), unless="^.{61}"),
     Rewrite("quotes", _QUOTE, replace(noise.ENCLOSED, r"\1\2\3\4\5\6")),
 ]

@@ -38,6 +38,17 @@ REWRITTEN = {
     "（3）把目标[插图]写下来": "把目标写下来",
     "• 等一等…………再说————好吗": "等一等……再说——好吗",
     "萧乾的成绩很显著，給他点赞": "萧乾的成绩很显著，给他点赞",
+    "回复 小鹿：你说得很对": "你说得很对",
+    "回复 :你说得很对": "你说得很对",
+    '<a class="member_mention">@小鹿</a>快来看日出': "快来看日出",
+    "真的好看[赞R][哭惹R]大家快去看": "真的好看 大家快去看",
+    "[em]e100[/em]今天真开心/呲牙": "今天真开心",
+    "看[这篇文章](https://example.com/a)就懂了![图](http://example.com/b.png)": "看这篇文章就懂了",
+    "说得真好 IP属地：北京": "说得真好",
+    "这段真好看 L小鹿的微博视频": "这段真好看",
+    "\x1b[32m今天真开心\x1b[0m": "今天真开心",
+    "有九成即90%!的(MISSING)人同意": "有九成即90%的人同意",
+    "手榴弹捣蒜　——　危险；冒险;悬（玄）": "手榴弹捣蒜——危险",
     "這本書的原著是甚麼": "这本书的原著是什么",
 }
 
@@ -57,7 +68,9 @@ UNHARMED = """\
 #1 是最好的 #2 也还不错
 我觉得C#和F#都比Java好用
 莴笋炒蒜苗——亲（青）上加亲（青）
-手榴弹捣蒜——危险；冒险
+他只有两条路——要么留下；要么离开。
+因为懂得，所以慈悲
+老师也分两种——有的人一辈子都在埋头做学问，写了许多文章，却从来不会给学生讲课；有的人课讲得非常好，学生人人都喜欢，却写不出文章
 寻寻觅觅，冷冷清清，凄凄惨惨戚戚。
 汀洲采白蘋，日落江南春。
 这是国家AAAAA级景区，我穿XXXXL
@@ -104,6 +117,9 @@ PRIVATE = {
         "１３８００１３８０００",
         "138\u200b0013\u200b8000",
         "138😂0013😂8000",
+        "138[doge]0013[从没见过]8000",
+        "138<b>0013</b>8000",
+        "138&nbsp;0013&nbsp;8000",
         "一三八零零一三八零零零",
         "+86 138 0013 8000",
         "+8613800138000",
@@ -116,7 +132,13 @@ PRIVATE = {
         "电话：6234567",
         "打62345678",
     ],
-    "email": ["reader@example.com", "reader ＠ example．com", "reader#163.com", "reader(at)gmail点com"],
+    "email": [
+        "reader@example.com",
+        "reader ＠ example．com",
+        "reader&#64;example.com",
+        "reader#163.com",
+        "reader(at)gmail点com",
+    ],
     "id_number": ["11010519491231002X", "110105 19491231 0021", "6222 0212 3456 7890"],
     "advert": ["加微信readerabc", "vx：reader_01", "QQ群 123456789", "加我１２３４５６７８"],
 }
@@ -165,6 +187,26 @@ def test_personal_data_is_rejected_and_masked(secret, reason):
 def test_mask_hides_names_and_numbers_side_by_side():
     texts = pa.array(["回复@小鹿:找 ＠deer.01 吧", None, "13800138000 13900139000 13700137000"])
     assert mask(texts).to_pylist() == ["回复@***:找 @*** 吧", None, "*** *** ***"]
+
+
+def test_mask_sees_an_escaped_at_sign():
+    assert mask(pa.array(["找&#64;小鹿 和&amp;#x40;阿青"])).to_pylist() == ["找@*** 和@***"]
+
+
+@pytest.mark.parametrize(
+    ("piece", "reason"),
+    {
+        **dict.fromkeys(
+            ["也许明天会更好。", "但愿人长久。", "因为懂得，所以慈悲。", "在这个世界上没有捷径。"]
+        ),
+        **dict.fromkeys(
+            ["因为天就要黑了。", "在这个过程中要有耐心。", "你去哪里？”母亲问道，“快回来。"], "fragment"
+        ),
+    }.items(),
+)
+def test_a_piece_must_stand_alone(piece, reason):
+    cleaned = Clean().apply(pa.array([f"天晴了。{piece}"]), np.array([True]), max_chars=5)
+    assert cleaned.verdicts.reasons.to_pylist()[-1] == reason
 
 
 def test_the_detail_is_the_matched_phrase():
