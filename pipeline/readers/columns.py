@@ -4,8 +4,11 @@ import re
 import unicodedata
 from collections.abc import Sequence
 
+import pyarrow as pa
+
 from caifeng import CaifengError
 from caifeng.pipeline.readers.files import shown
+from caifeng.pipeline.readers.likes import parse_likes
 from caifeng.pipeline.readers.sheet import Sheet
 
 Tiers = Sequence[frozenset[str]]
@@ -21,17 +24,20 @@ TEXT = _tiers(
     "reviewtext reviewcontent utterance quote saying highlight marktext hitokoto "
     "内容 文本 正文 评论 评论内容 评论文本 评论正文 评论详情 评价内容 "
     "短评 短评内容 留言 留言内容 弹幕 弹幕内容 "
-    "微博正文 微博内容 回答内容 句子 名句 语录 划线 划线内容 摘录 "
+    "微博正文 微博内容 回答内容 句子 名句 语录 划线 划线内容 摘录 金句 名言 谚语 歇后语 诗句 "
     "內容 評論 評論內容 留言內容 內文 推文",
-    "intro summary excerpt rawtext textraw fulltext msg reply 简介 摘要 评价 回复 回复内容 原文 文案",
+    "intro summary excerpt paragraphs rawtext textraw fulltext msg reply "
+    "简介 摘要 评价 回复 回复内容 原文 文案",
 )
 LIKES = _tiers(
-    "likes likecount likescount likedcount likenum likesnum numlikes commentlikecount commentlikes "
+    "likes likecount likescount likedcount likenum likesnum numlikes "
     "likecounts diggcount attitudescount "
-    "点赞数 点赞量 点赞数量 点赞人数 评论点赞数 获赞数 赞数 點讚數 按讚數 讚數",
+    "点赞数 点赞量 点赞数量 点赞人数 获赞数 赞数 點讚數 按讚數 讚數",
     "voteupcount votecount votes upvotes upvotecount thumbsup usefulcount 赞同数 有用数 支持数 贊同數",
     "like vote voteup upvote digg zan praise agree 点赞 获赞 赞 赞同 有用 點讚 按讚 讚",
 )
+_OWNERS = ("", "comment", "review", "评论", "一级评论", "短评", "留言", "回答", "評論")
+LIKES = [frozenset(owner + name for owner in _OWNERS for name in tier) for tier in LIKES]
 CONTEXT = _tiers("context post query question prompt src 上文 问题 提问 问", "q instruction input source")
 RESPONSE = _tiers("response reply answer tgt completion 回复 回答 答案 答", "a output target")
 DIALOGUE = _tiers("dialogue dialogueid dialog dialogid conversation conversationid convid sessionid 对话id")
@@ -82,9 +88,7 @@ def find_text(sheet: Sheet, name: str | None) -> int:
         # 评论 and `comments` are as often a count.
         found = [at for at in tier if not _counts(sheet.sample(at)) or len(sheet.names) == 1]
         found = [at for at in found if sheet.sample(at)] or found
-        if [plain(sheet.names[at]) for at in found] == [
-            "内容"
-        ]:  # a forum's posts: either may be the sentence
+        if [plain(sheet.names[at]) for at in found] == ["内容"]:  # in a forum, so may the title be
             found = sorted(found + matches(sheet, _tiers("标题"))[0])
         if found:
             return _only(sheet, found, "text")
@@ -107,7 +111,15 @@ def find_likes(sheet: Sheet, name: str | None) -> int | None:
         found = [at for at in tier if at not in flags]
         if found:
             return _only(sheet, [at for at in found if sheet.sample(at)] or found[:1], "likes")
-    return None
+    found = [at for at in range(len(sheet.names)) if not sheet.headed and _like_likes(sheet.sample(at))]
+    return found[0] if len(found) == 1 else None
+
+
+def _like_likes(cells: list[str]) -> bool:
+    """Counts from few to many: not row numbers, which rise, nor labels, ratings, years or ids."""
+    numbers = [cell for cell in cells if NUMBER.fullmatch(cell)]
+    counts = parse_likes(pa.array(numbers, pa.string()))[0].drop_null().to_pylist()
+    return _counts(cells) and counts != sorted(counts) and min(counts) < 10 < max(counts)
 
 
 def _counts(cells: list[str]) -> bool:
@@ -115,7 +127,7 @@ def _counts(cells: list[str]) -> bool:
 
 
 def _prose(cells: list[str]) -> bool:
-    return len({cell for cell in cells if HAN.search(cell)}) > len(cells) / 4
+    return len({cell for cell in cells if HAN.search(cell) and not NUMBER.fullmatch(cell)}) > len(cells) / 4
 
 
 def _only(sheet: Sheet, found: list[int], role: str) -> int:

@@ -67,7 +67,8 @@ def find_separator(file: File, wanted: Collection[str], *, surely: bool) -> str 
     }
     if headers:
         mark = max(headers, key=lambda mark: (len(headers[mark]), mark == NO_SEPARATOR))
-        if surely or _even(tops[mark], len(headers[mark])) >= 0.5:
+        prose = len(headers[mark]) == 1 and headers[mark] != tops[mark][0]  # a later line that says 评论
+        if surely or (not prose and _even(tops[mark], len(headers[mark])) >= 0.5):
             return mark
     for mark in "\t,;|" if surely else "\t":
         width = grid.usual_width(tops[mark])

@@ -23,7 +23,10 @@ def find_format(file: File, wanted: Collection[str]) -> str:
         return "kindle"
     if notes.is_weread(file):
         return "weread"
-    if "".join(file.head[:20]).lstrip().lower().startswith(("<!doctype", "<html", "<?xml", "<table")):
+    start = "".join(file.head[:20]).lstrip().lower()
+    if start.startswith(("{'", "[{'")):
+        raise CaifengError(f"{file.name} holds printed Python dicts. Write them with json.dumps instead.")
+    if start.startswith(("<!doctype", "<html", "<?xml", "<table")):
         raise CaifengError(f"{file.name} is HTML or XML. Save its rows as CSV, or give --format text.")
     if file.suffix in (".csv", ".tsv", ".tab") or delimited.find_separator(file, wanted, surely=False):
         return "csv"

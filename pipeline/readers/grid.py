@@ -9,6 +9,8 @@ from caifeng.pipeline.readers.sheet import SAMPLE_CHARS, Fault, Record, Sheet, f
 
 Row = tuple[int, list[str] | Fault]
 TOP_ROWS = 30
+TITLE_ROWS = 4
+TOTALS = frozenset({"合计", "总计", "小计", "合計", "總計", "Total", "TOTAL", "total", "Sum"})
 
 
 def top(rows: Iterator[Row]) -> list[tuple[int, list[str]]]:
@@ -32,6 +34,7 @@ def named_header(rows: list[list[str]], wanted: Collection[str]) -> int | None:
         numbers = any(columns.NUMBER.fullmatch(cell.strip()) for cell in cells)
         labels = all(len(name) < 9 or name.isascii() for name in names)
         stands_out = score[0] > 1 or (labels and all(_filled(above) < score[1] for above in rows[:at]))
+        stands_out |= at <= TITLE_ROWS and usual_width(rows) == 1 and bool(names & columns.TEXT[0])
         beats = best is None or (stands_out and score > best_score and best_score[1] < score[1])
         if score[0] and beats and (at == 0 or (stands_out and not numbers)):
             best, best_score = at, score
@@ -85,6 +88,8 @@ def grid_sheet(name: str, about: str, rows: Callable[[], Iterator[Row]], wanted:
                 continue
             elif cells == header:
                 yield line, Fault("repeated_header")
+            elif cells[0] in TOTALS and all(map(columns.NUMBER.fullmatch, filter(None, cells[1:]))):
+                yield line, Fault("total")
             elif len(cells) == width:
                 yield line, cells
             elif len(cells) >= least and not _filled(cells[width:]):

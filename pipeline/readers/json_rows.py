@@ -43,6 +43,9 @@ class _Rows:
             if (cell := _follow(value, path)) is not None:
                 value[path] = cell
         inner = {key: item for key, item in value.items() if isinstance(item, list | dict)}
+        if {"riddle", "answer"} == value.keys() and all(isinstance(c, str) for c in value.values()):
+            yield {"text": "{riddle}——{answer}".format_map(value)}  # the halves of a xiehouyu
+            return
         if not inner:
             keyed = value and all(
                 isinstance(cell, str) and ROW_KEY.search(key) and not self.is_text(key)

@@ -31,6 +31,7 @@ TURN_LISTS = (
     "utterances",
     "content",
 )
+BOT_MARKUP = re.compile(r"(?:\{(?:br|r[+-]|face:\d+)\})+")  # Qingyun's line breaks, moods and faces
 PARTNERS = {"post": "response", "src": "tgt"}
 SIDE = re.compile(r"(.*[._-])(post|response|src|tgt)((?:\.txt)?(?:\.gz)?)")
 
@@ -192,7 +193,7 @@ def _blocks(file: File) -> Iterator[Dialogue]:
 
 def _split_lines(file: File, layout: str) -> Iterator[Dialogue]:
     for number, line in enumerate(file.lines(), 1):
-        turns = line.split(" | ", 1) if layout == "bars" else line.split("\t")
+        turns = BOT_MARKUP.sub(" ", line).split(" | ", 1) if layout == "bars" else line.split("\t")
         label = turns.pop(0) if layout == "labelled" else "1"
         if line.strip() and label != "0":  # 0 marks a wrong reply
             yield number, turns if len(turns) > 1 and label == "1" else None

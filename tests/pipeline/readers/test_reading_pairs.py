@@ -25,6 +25,7 @@ SHAPES = {
     "blocks.txt": f"{A}\n{B}\n\n{B}\n{C}",
     "marked.conv": f"E\nM {A}\nM {B}\nE\nM {B}\nM {C}\n",
     "bars.csv": f"{A} | {B}\n{B} | {C}",
+    "qingyun.csv": f"{A} | {{r+}}{B}{{face:8}}\n{B} | {C}{{br}}",
     "tabs.tsv": f"{A}\t{B}\t{C}\n",
     "labelled.txt": f"0\t{A}\t{B}\t不对\n1\t{A}\t{B}\t{C}\n",
 }

@@ -40,6 +40,8 @@ SHAPES = {
     "titled.csv": f"评论\n导出时间,2024-01-01\n\n{CSV}",
     "counts.csv": f"评论,正文,liked,Like Count\n4,{A},true,12\n5,{B},false,3\n",
     "unknown.csv": f"昵称,想法,点赞\n小明,{A},12\n小红,{B},3\n",
+    "owned.csv": f"用户获赞数,一级评论内容,一级评论点赞量\n9,{A},12\n9,{B},3\n",
+    "headless.csv": f"1,{A},12,5\n2,{B},3,4\n",
     "fenced.csv": f"```csv\n{CSV}```\n",
     "table.xls": CSV.replace(",", "\t"),
     "packed.csv.gz": gzip.compress(CSV.encode()),
@@ -90,12 +92,41 @@ def test_real_files_give_their_known_records(read, shared):
         ("a.csv", f"{A}\n{B}\n"),
         ("a.csv", f"1,{A}\n2,{B}\n"),
         ("a.txt", f"{A}\r\n \r\n{B}"),
+        ("a.csv", f"短评导出\n\n时间：2024-01-01\n评论内容\n{A}\n{B}\n"),
+        ("a.json", json.dumps([{"author": "某人", "title": "无题", "paragraphs": [A, B]}])),
         ("a.json", json.dumps([A, B])),
         ("a.json", json.dumps({"1": A, "2": B})),
     ],
 )
 def test_a_file_without_a_header_loses_no_row(read, write, name, content):
     assert read(write(name, content)).texts == [A, B]
+
+
+def test_a_later_line_of_text_is_no_header(read, write):
+    assert read(write("a.txt", f"{A}\n评论\n{B}")).texts == [A, "评论", B]
+
+
+@pytest.mark.parametrize(
+    ("cells", "likes"),
+    [
+        (["3", "1.2万", "0"], [3, 12_000, 0]),
+        *((cells.split(), [None] * 3) for cells in ["1 0 1", "5 1 3", "9 10 11", "2024 2019 2021"]),
+    ],
+)
+def test_unnamed_numbers_are_likes_only_if_they_look_it(read, write, cells, likes):
+    content = "".join(f"{text},{cell}\n" for text, cell in zip([A, B, C], cells, strict=True))
+    assert read(write("a.csv", content)).rows["likes"].to_pylist() == likes
+
+
+def test_a_total_is_set_aside(read, write):
+    got = read(write("a.csv", f"{CSV}合计,15\n"))
+    assert (got.liked, got.aside) == (BOTH, [("a.csv:4", "total")])
+    assert read(write("b.csv", f"昵称,text\nTotal,{A}\n")).texts == [A]
+
+
+def test_the_halves_of_a_xiehouyu_are_joined(read, write):
+    path = write("a.json", json.dumps([{"riddle": "竹篮打水", "answer": "一场空"}] * 2))
+    assert read(path).texts == ["竹篮打水——一场空"] * 2
 
 
 @pytest.mark.parametrize("name", ["a.txt", "a.csv"])
@@ -179,6 +210,7 @@ def test_broken_json_costs_one_row(read, write, name, content, place):
         ("a.json", f"[{ONE} oops {TWO}, {TWO}]", "a.json:1 is not valid JSON"),
         ("a.parquet", b"PAR1 and no more", "not readable Parquet"),
         ("a.xlsx", b"PK\x03\x04 and no more", "not a readable workbook"),
+        ("a.txt", str(OBJECTS[0]), "printed Python dicts"),
         ("a.xls", "<html><table></table></html>", "HTML"),
     ],
 )
