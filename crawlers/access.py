@@ -35,6 +35,7 @@ class Access:
 
     async def process_request(self, request: Request) -> None:
         self._check_host(request)
+        request.headers["User-Agent"] = self.crawler.settings["USER_AGENT"]
         site = origin(request.url)
         for name, value in self.headers.items():
             request.headers.pop(name, None)  # a redirect has copied it

@@ -26,9 +26,6 @@ class Checkpoint:
                 f"{path} cannot be used ({error}). Delete it to crawl the source afresh."
             ) from None
 
-    def is_empty(self) -> bool:
-        return self._db.execute("SELECT 1 FROM items").fetchone() is None
-
     def knows(self, row: Row) -> bool:
         found = self._db.execute("SELECT 1 FROM items WHERE key = ? AND version = ?", _identify(row))
         return found.fetchone() is not None

@@ -16,8 +16,10 @@ from twisted.python.failure import Failure
 
 from caifeng.crawlers.checkpoint import Checkpoint
 from caifeng.crawlers.faults import BadPage, Blocked
+from caifeng.crawlers.hosts import hide_keys
 from caifeng.crawlers.job import Job
 from caifeng.crawlers.records import KINDS, Pair, Row, Status, Visit, encode
+from caifeng.crawlers.settings import Custom
 from caifeng.crawlers.text import count
 
 MAX_LOST_IN_A_ROW = 5
@@ -38,6 +40,7 @@ class Ledger:
         self.status = Status()
         self.stopped = asyncio.Event()
         self.lost_in_a_row = 0
+        self.skipped = False  # whether something was left unread as unchanged, which excuses having no rows
         self._out = os.fdopen(crawler.settings["CAIFENG_OUT"], "wb", buffering=1 << 16)
         crawler.signals.connect(self._opened, signals.spider_opened)
         crawler.signals.connect(self._closed, signals.spider_closed)
@@ -61,6 +64,9 @@ class Ledger:
             if not self._complete(record, response):
                 return
             self.status.rows += 1
+        for name in ("origin", "key", "next"):  # a site may copy a key into its links
+            if self.source.headers and (url := getattr(record, name, None)):
+                setattr(record, name, hide_keys(url, self.source.headers))
         self._out.write(encode(record))
 
     def _complete(self, row: Row, response: Response | None) -> bool:
@@ -107,7 +113,10 @@ class Ledger:
 
     def _opened(self) -> None:
         minutes = self.source.max_minutes
-        note = f"stopped at max_minutes = {minutes:g}; the next crawl carries on"
+        sequel = (
+            "raise it to read the rest" if isinstance(self.source, Custom) else "the next crawl carries on"
+        )
+        note = f"stopped at max_minutes = {minutes:g}; {sequel}"
         asyncio.get_event_loop().call_later(60 * minutes, self._stop, note)
 
     def _item_scraped(self, item: Any, response: Response | Failure | None) -> None:
@@ -149,8 +158,8 @@ class Ledger:
         if not (status.failure or status.rows):
             if status.errors >= MAX_GONE_WITHOUT_ROWS:
                 status.failure = f"no rows, and {status.errors} pages are missing. The site may have changed."
-            elif self.checkpoint.is_empty():
-                status.failure = f"no rows on {status.pages} pages. Check the source's settings."
+            elif not self.skipped:
+                status.failure = f"no rows on {status.pages} pages. The site changed, or a setting is wrong."
         status.ended = True
         self.flush()
 

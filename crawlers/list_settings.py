@@ -36,6 +36,9 @@ class PagedList(Source):
     )
     first_page: int = field(default=1, metadata={"help": "The first value of `{page}`."})
     page_step: int = field(default=1, metadata={"help": "How much `{page}` grows from page to page."})
+    encoding: str | None = field(
+        default=None, metadata={"help": "The pages' encoding, where they state none or a wrong one."}
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -47,6 +50,10 @@ class PagedList(Source):
             re.compile(self.remove or "")
         except re.error as error:
             raise ValueError(f"remove is not a regular expression: {error}") from None
+        try:
+            codecs.lookup(self.encoding or "utf-8")
+        except LookupError:
+            raise ValueError(f"encoding {self.encoding!r} is unknown; try utf-8, gb18030 or big5") from None
         for name in ("links", "rows", "text", "likes", "item", "title", "next", "drop", "more"):
             value = getattr(self, name, None)
             for selector in (value,) if isinstance(value, str) else value or ():
@@ -78,16 +85,6 @@ class Html(PagedList):
     spider_path = "caifeng.crawlers.spiders.html.HtmlSpider"
 
     drop: str | None = field(default=None, metadata={"help": "Selects elements to leave out of the text."})
-    encoding: str | None = field(
-        default=None, metadata={"help": "The pages' encoding, where they state none or a wrong one."}
-    )
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        try:
-            codecs.lookup(self.encoding or "utf-8")
-        except LookupError:
-            raise ValueError(f"encoding {self.encoding!r} is unknown; try utf-8, gb18030 or big5") from None
 
     def check_selector(self, name: str, selector: str) -> None:
         from cssselect import HTMLTranslator, SelectorError, parse

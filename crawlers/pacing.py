@@ -4,7 +4,8 @@ import asyncio
 import math
 import time
 from contextlib import suppress
-from email.utils import mktime_tz, parsedate_tz
+from datetime import UTC
+from email.utils import parsedate_to_datetime
 from typing import NoReturn, Self
 
 from scrapy import Request
@@ -20,6 +21,7 @@ from caifeng.crawlers.spiders.base import SourceSpider
 
 ROBOTS = "is_robotstxt_request"
 LONGEST_PAUSE = 600  # seconds; a site that asks for more is left until a later crawl
+_YEAR = 365 * 86400
 _PAUSE_KEY = "Retry-After"
 _BLOCKS = (401, 403, 407, 418, 451)
 _THROTTLES = (429, 499)
@@ -29,9 +31,11 @@ def retry_after(response: Response) -> float | None:
     """The seconds that the header asks for, as a number or as a date."""
     value = (response.headers.get("Retry-After") or b"").decode("latin-1").strip()
     if value.replace(".", "", 1).isdecimal():
-        return min(float(value), 365 * 86400)
-    date = parsedate_tz(value)
-    return max(0, mktime_tz(date) + 1 - time.time()) if date else None
+        return min(float(value), _YEAR)
+    with suppress(ValueError):
+        date = parsedate_to_datetime(value)
+        return min(max(0, date.replace(tzinfo=date.tzinfo or UTC).timestamp() + 1 - time.time()), _YEAR)
+    return None
 
 
 class Pacing:

@@ -39,6 +39,7 @@ def scrapy_settings(source: Source) -> Settings:
             "RETRY_TIMES": source.retries,
             "REDIRECT_MAX_TIMES": 5,
             "URLLENGTH_LIMIT": 0,
+            "REFERRER_POLICY": "same-origin",
             "COOKIES_ENABLED": False,
             "TELNETCONSOLE_ENABLED": False,
             "REMOTE_CONTROL_ENABLED": False,

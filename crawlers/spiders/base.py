@@ -64,12 +64,14 @@ class SourceSpider(Spider, Generic[S]):
     def is_due(self, key: str, stamp: str = "", born: float = 0) -> bool:
         """Whether something is unread, has changed, was young when it was last read, or is stale."""
         visit = self.checkpoint.last_visit(key)
-        return (
+        due = (
             visit is None
             or visit.stamp != stamp
             or visit.at < born + self.source.revisit_days * DAY
             or visit.at <= time.time() - self.source.refresh_days * DAY
         )
+        self.ledger.skipped |= not due
+        return due
 
     def priority(self, key: str) -> int:
         return REVISIT if self.checkpoint.last_visit(key) else UNREAD
@@ -86,9 +88,9 @@ class SourceSpider(Spider, Generic[S]):
             raise Blocked("a web page came where JSON was due: a block, a login page or a wrong url")
 
 
-def read_json(response: Response) -> Any:
+def read_json(response: Response, encoding: str | None = None) -> Any:
     try:
-        return as_text(response).json()
+        return as_text(response, encoding).json()
     except json.JSONDecodeError as error:
         raise BadPage(f"the answer is not JSON ({error})") from None
 

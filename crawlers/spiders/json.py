@@ -17,7 +17,7 @@ class JsonSpider(PagedSpider[Json]):
     reads_json = True
 
     def read(self, response: Response) -> Any:
-        return read_json(response)
+        return read_json(response, self.source.encoding)
 
     def find_rows(self, page: Any, may_be_empty: bool) -> list[Any]:
         # Unlike a web page, JSON tells an empty list from a missing one.

@@ -18,6 +18,7 @@ from caifeng.crawlers.text import count
 
 L = TypeVar("L", bound=PagedList)
 EMPTY = "empty"  # the stamp of a page without rows
+MISREAD = re.compile("[\x80-\xff\ufffd]")  # what Chinese turns into under the wrong encoding
 
 
 @dataclass
@@ -144,6 +145,9 @@ class PagedSpider(SourceSpider[L]):
         rows = [row for node in nodes for row in self.make_rows(node)]
         if nodes and not rows:
             raise self.finds_nothing("text")
+        text = "".join(row.text for row in rows)
+        if 3 * len(MISREAD.findall(text)) > len(text):
+            raise BadPage("the text is garbled. Set encoding, for example to gb18030, big5 or utf-8.")
         if self.source.title and not any(row.title for row in rows):
             title = self.find_value(page, self.source.title)
             for row in rows:

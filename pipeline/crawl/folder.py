@@ -8,7 +8,7 @@ import hashlib
 import itertools
 import shutil
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -16,6 +16,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from caifeng import CaifengError
 from caifeng.crawlers.checkpoint import Checkpoint
 from caifeng.crawlers.records import Pair, Row, Visit, decode
 from caifeng.pipeline.parts import replacing
@@ -84,17 +85,19 @@ class SourceFolder:
         return make_table(ROW, len(rows), source=self.name, collected_at=times, **columns)
 
     def history(self) -> list[dict[str, Any]]:
-        """The latest crawls, oldest first."""
-        if not self._history.exists():
-            return []
-        return list(read_json(self._history, ["crawls"], "Delete it.")["crawls"])
+        """The latest crawls, oldest first. A damaged history starts afresh."""
+        with suppress(CaifengError):
+            return list(read_json(self._history, ["crawls"], "")["crawls"])
+        return []
 
     def write_history(self, crawls: list[dict[str, Any]]) -> None:
         write_json(self._history, {"crawls": crawls[-HISTORY_LENGTH:]})
 
     def served_until(self) -> datetime | None:
         """The time up to which the schedule's firings have been dealt with."""
-        return datetime.fromisoformat(self._served.read_text().strip()) if self._served.exists() else None
+        with suppress(FileNotFoundError, ValueError):
+            return datetime.fromisoformat(self._served.read_text().strip())
+        return None
 
     def write_served_until(self, time: datetime) -> None:
         with replacing(self._served, durable=True) as file:

@@ -60,6 +60,7 @@ def crawl_source(project: "Project", name: str, source: Source) -> Outcome:
     outcome = Outcome(name, failure=INTERRUPTED)
     with project.store.locked():
         forgetting.finish(project)  # or an unfinished request would take this crawl's rows too
+        project.store.batches()  # a damaged one is named before a crawl that could not be stored
         history = [
             crawl if crawl["ended"] else crawl | {"failure": INTERRUPTED} for crawl in folder.history()
         ]
@@ -67,12 +68,16 @@ def crawl_source(project: "Project", name: str, source: Source) -> Outcome:
         # Written first, so that even a kill leaves a trace.
         folder.write_history([*history, {"started": started, "ended": None} | asdict(outcome) | UNFINISHED])
         project.progress.note(f"{name}: crawling")
-        outcome.rows = folder.settle(project.store)
         try:
-            with project.progress.task(f"crawl {name}", None):
-                _fill_spool(Job(source, project.root.absolute(), folder.checkpoint), folder, outcome)
+            outcome.rows = folder.settle(project.store)
+            try:
+                with project.progress.task(f"crawl {name}", None):
+                    _fill_spool(Job(source, project.root.absolute(), folder.checkpoint), folder, outcome)
+            finally:
+                outcome.rows += folder.settle(project.store)
+        except CaifengError as error:  # a damaged checkpoint concerns this source alone
+            outcome.failure = str(error)
         finally:
-            outcome.rows += folder.settle(project.store)
             folder.write_history([*history, {"started": started, "ended": now()} | asdict(outcome)])
     return outcome
 

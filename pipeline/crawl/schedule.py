@@ -106,7 +106,7 @@ def _fire_when_free(root: Path, names: list[str], say: Say, skip: Sequence[str])
                 say("waiting for another caifeng command to finish")
             waiting = True
             time.sleep(BUSY_SECONDS)
-        except CaifengError as error:
+        except (CaifengError, OSError) as error:
             return say(f"error: {error}")
 
 
@@ -118,7 +118,7 @@ def _fire(project: Project, names: list[str], say: Say, skip: Sequence[str]) -> 
             say(str(crawl_sources(project, [name])[0]))
         try:
             project.update(skip)
-        except CaifengError as error:
+        except (CaifengError, OSError) as error:
             failure = str(error)
         for folder in (SourceFolder(project.root, name) for name in names):
             *earlier, latest = folder.history()

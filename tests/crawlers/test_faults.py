@@ -7,10 +7,12 @@ from datetime import UTC, datetime, timedelta
 from email.utils import formatdate
 from itertools import pairwise
 
+import pyarrow.parquet as pq
 import pytest
 from scrapy.http import Response
 
 from caifeng.crawlers.pacing import retry_after
+from caifeng.pipeline.crawl import crawl_sources
 
 
 def page(text, following=None):
@@ -54,7 +56,8 @@ def test_passing_faults_are_waited_out(site, crawl, pages):
 def test_retry_after_may_be_a_date():
     date = formatdate(time.time() + 3600, usegmt=True)
     assert 3000 < retry_after(Response("http://127.0.0.1", headers={"Retry-After": date})) < 3700
-    assert retry_after(Response("http://127.0.0.1", headers={"Retry-After": "soon"})) is None
+    for nonsense in ("soon", "Fri, 31 Dec 99999 23:59:59 GMT"):
+        assert retry_after(Response("http://127.0.0.1", headers={"Retry-After": nonsense})) is None
 
 
 FAULTS = {
@@ -147,3 +150,29 @@ def test_an_untrusted_certificate_is_refused(site, crawl, pages, tmp_path):
     done = crawl(**pages | {"url": pages["url"].replace("http:", "https:")})
     assert "TLS certificate cannot be verified" in done.failure
     assert not site.requests
+
+
+@pytest.mark.parametrize(
+    ("spider", "content", "rows", "stated"),
+    [("html", "<li>{}</li>", "li", "utf-8"), ("json", '["{}"]', "@", "iso-8859-1")],
+)
+def test_a_misstated_encoding_is_a_failure_until_it_is_set(site, crawl, spider, content, rows, stated):
+    text = "饭要一口一口吃，路要一步一步走。"
+    site.pages["/"] = (200, content.format(text).encode("gbk"), {"Content-Type": f"text/x; charset={stated}"})
+    table = {"spider": spider, "url": site.url, "rows": rows}
+    assert "Set encoding" in crawl(**table).failure
+    assert crawl(**table, encoding="gbk").texts == [text]
+
+
+def test_a_key_that_the_site_puts_in_a_link_reaches_no_file_or_other_host(
+    site, other_site, pages, configure, monkeypatch
+):
+    monkeypatch.setenv("MY_KEY", "sesame-42")
+    site.pages |= {"/1": page("一", "/2?t=sesame-42"), "/2": page("二", other_site.url)}
+    other_site.pages["/"] = page("三")
+    project = configure(list=pages | {"hosts": [other_site.url.removeprefix("http://")]})
+    project.settings.sources["list"]["headers"] = {"X-Api-Key": "$MY_KEY"}
+    assert crawl_sources(project)[0].rows == 3
+    assert "sesame" not in str(pq.read_table(project.root / "raw/000001").to_pylist())
+    assert b"sesame" not in (project.root / "crawl/list/checkpoint.sqlite").read_bytes()
+    assert not any("sesame" in str(request.headers) for request in other_site.requests)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 import socket
 import subprocess
@@ -12,6 +13,7 @@ from datetime import UTC, datetime
 import pyarrow.parquet as pq
 import pytest
 
+from caifeng import CaifengError
 from caifeng.pipeline.crawl import crawl_sources, forget_source, source_status
 
 
@@ -209,3 +211,41 @@ def test_preview_shows_the_first_rows_and_stores_nothing(site, forum, configure,
     assert "\x1b" not in shown
     assert set(tmp_path.rglob("*")) == before
     assert "has no source 'other'" in caifeng("crawl", "other", "--preview", fails=True).stderr
+
+
+@pytest.mark.parametrize("spider", ["mine.Mine", "json", "discourse"])
+def test_a_source_that_gave_rows_fails_once_it_finds_none(site, forum, configure, tmp_path, spider):
+    (tmp_path / "mine.py").write_text(
+        "import scrapy\nclass Mine(scrapy.Spider):\n def parse(self, response): yield from response.json()"
+    )
+    site.pages["/"] = [{"text": "一"}]
+    selectors = {"json": {"rows": "[].text"}}.get(spider, {})
+    project = configure(list={"spider": spider, "url": site.url} | selectors)
+    site.pages["/top.json"] = forum.listing
+    assert [crawl_sources(project)[0].failure for _ in range(2)] == [None, None]
+    site.pages["/"] = []
+    forum.topics.clear()
+    assert "no rows" in crawl_sources(project)[0].failure
+
+
+@pytest.mark.parametrize("name", ["checkpoint.sqlite", "history.json"])
+def test_a_damaged_file_of_one_source_does_not_stop_the_others(sayings, configure, name):
+    project = configure(first=sayings[1], second=sayings[1])
+    crawl_sources(project, ["first"])
+    (project.root / "crawl/first" / name).write_text("damaged")
+    first, second = crawl_sources(project)
+    assert (name in first.failure if name == "checkpoint.sqlite" else not first.failure, second.rows) == (
+        True,
+        12,
+    )
+    assert source_status(project)[0]["history"][-1]["failure"] == first.failure
+
+
+def test_a_lost_batch_can_be_given_up_after_a_crawl_has_met_it(sayings, configure):
+    project = configure(list=sayings[1])
+    crawl_sources(project)
+    shutil.rmtree(project.root / "raw/000001")
+    with pytest.raises(CaifengError, match="forget --batch 1"):
+        crawl_sources(project)
+    project.forget(batches=[1])
+    assert crawl_sources(project)[0].failure is None

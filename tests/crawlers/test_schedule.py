@@ -88,7 +88,7 @@ def test_firings_go_on_after_failures_and_never_overlap(site, project, monkeypat
         events.append("update")
         if events.count("update") == 3:
             raise KeyboardInterrupt
-        raise CaifengError("nothing was kept")
+        raise CaifengError("nothing was kept") if events.count("update") == 1 else OSError(28, "disk full")
 
     events = []
     site.pages["/"] = lambda request: events.append("crawl") or (403, "")

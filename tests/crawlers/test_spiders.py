@@ -252,7 +252,8 @@ class Mine(scrapy.Spider):
         print("noise on stdout")
         assert not (self.settings["TELNETCONSOLE_ENABLED"] or self.settings["REMOTE_CONTROL_ENABLED"])
         yield {"text": response.css("p::text").get() + self.ending, "likes": "12", "author": "某人"}
-        yield from (scrapy.Request(response.urljoin(link)) for link in response.css("a::attr(href)").getall())
+        for link in response.css("a::attr(href)").getall():
+            yield scrapy.Request(response.urljoin(link), headers={"User-Agent": "Mozilla"})
 
 class Old(scrapy.Spider):
     def start_requests(self):
