@@ -18,7 +18,7 @@ from caifeng.pipeline.readers.likes import parse_likes
 from caifeng.pipeline.readers.options import ReadOptions
 from caifeng.pipeline.readers.parquet import frame_sheet
 from caifeng.pipeline.readers.sheet import Block, Sheet
-from caifeng.pipeline.schema import BROKEN, ROW, Chunk, make_table
+from caifeng.pipeline.schema import BROKEN, KINDS, ROW, Chunk, make_table
 
 Plan = dict[str, int]  # which column of a sheet fills which column of ROW
 
@@ -88,7 +88,11 @@ def _plan(sheet: Sheet, options: ReadOptions) -> Plan:
         columns.find_text(sheet, options.text_column),
         columns.find_likes(sheet, options.likes_column),
     )
-    return {"text": text} if likes is None else {"text": text, "likes": likes}
+    plan = {"text": text} if likes is None else {"text": text, "likes": likes}
+    # Other people's files use this name for other things.
+    if "kind" in sheet.names and set(sheet.sample(at := sheet.names.index("kind"))) <= set(KINDS):
+        plan["kind"] = at
+    return plan
 
 
 def _describe(sheet: Sheet, plan: Plan) -> str:

@@ -150,6 +150,11 @@ def test_curate_gives_frames_back_under_their_index(sentences):
     assert result.rejected.stage.to_dict() == {"x": "clean", "y": "dedup"}
 
 
+@pytest.mark.parametrize(("kind", "kept"), [("saying", 1), ("post", 0)])
+def test_a_kind_column_counts_if_it_holds_kinds(sentences, kind, kept):
+    assert len(curate(pa.table({"text": sentences[:1], "likes": [0], "kind": [kind]})).kept) == kept
+
+
 def test_curate_takes_arrow_settings_and_no_rows(sentences):
     table = pa.table({"text": sentences})
     assert curate(table, Settings(length=Length(max=12))).kept["text"].to_pylist() == [sentences[0]]
