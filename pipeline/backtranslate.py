@@ -85,26 +85,11 @@ class Backtranslator:
         """Each row gets its best context that passes. If none does, it goes for the fault of its best."""
         texts = column(rows, "text")
         lists = self._candidates.take(pa.array(map(self._places.get, texts.to_pylist()), pa.int64()))
-        owners = pc.list_parent_indices(lists).to_numpy()
-        contexts, likelihood, prior = lists.flatten().flatten()
-        scores, verdicts = self.options.judge(
-            contexts, texts.take(owners), likelihood.to_numpy(), prior.to_numpy()
-        )
-        cleaned = self.settings.clean.apply(contexts)
-        faults = Verdicts.from_masks(
-            toxic=pc.invert(self.settings.toxicity.judge(cleaned.texts).kept),
-            unclean=pc.or_(
-                pc.invert(cleaned.verdicts.kept),
-                pc.less(pc.utf8_length(cleaned.texts), self.options.min_chars),
-            ),
-        )
-        reasons = pc.coalesce(faults.reasons, verdicts.reasons)
-        ranked = np.lexsort((-scores, np.asarray(reasons.is_valid()), owners))
-        best = ranked[np.searchsorted(owners, np.arange(len(rows)))]
-        chosen = cleaned.texts.take(best)
-        score = pa.array(scores[best].round(3), pa.float32())
-        pairs = conform(rows, PAIR, context=chosen, response=texts, score=score, model=self.folder.name)
-        return Judged.of(pairs, Verdicts(reasons.take(best), chosen))
+        offers = ranked(texts, lists, self.settings)
+        best = offers.take(np.searchsorted(offers["row"].to_numpy(), np.arange(len(rows))))
+        chosen = {name: column(best, name) for name in ("context", "score")}
+        pairs = conform(rows, PAIR, response=texts, model=self.folder.name, **chosen)
+        return Judged.of(pairs, Verdicts(column(best, "reason"), chosen["context"]))
 
     def _index(self) -> None:
         written = pa.concat_tables(self._written).combine_chunks()
@@ -115,5 +100,25 @@ class Backtranslator:
 
 def candidates(model: DialogueModel, texts: list[str], how: Decoding) -> pa.Table:
     written = model.write(Direction.BACKWARD, texts, how)
+    # One that ran into the length limit is never chosen, so it is not worth the work of a prior.
+    written = [[one for one in some if len(one.text) < how.max_chars] or some[:1] for some in written]
     priors = iter(model.prior(Direction.FORWARD, [one.text for some in written for one in some]))
     return pa.table([texts, [[(*one, next(priors)) for one in some] for some in written]], schema=CANDIDATES)
+
+
+def ranked(texts: pa.Array, offered: pa.ListArray, settings: "Settings") -> pa.Table:
+    """The `row`, `context`, `score` and `reason` of each candidate. A row's best comes first."""
+    options, rows = settings.backtranslate, pc.list_parent_indices(offered).to_numpy()
+    contexts, likelihood, prior = offered.flatten().flatten()
+    scores, verdicts = options.judge(contexts, texts.take(rows), likelihood.to_numpy(), prior.to_numpy())
+    cleaned = settings.clean.apply(contexts)
+    faults = Verdicts.from_masks(
+        toxic=pc.invert(settings.toxicity.judge(cleaned.texts).kept),
+        unclean=pc.or_(
+            pc.invert(cleaned.verdicts.kept), pc.less(pc.utf8_length(cleaned.texts), options.min_chars)
+        ),
+        unfinished=pc.greater_equal(pc.utf8_length(contexts), options.max_chars),
+    )
+    reasons, scores = pc.coalesce(faults.reasons, verdicts.reasons), scores.round(3).astype(np.float32)
+    table = pa.table({"row": rows, "context": cleaned.texts, "score": scores, "reason": reasons})
+    return table.take(np.lexsort((-scores, np.asarray(reasons.is_valid()), rows)))

@@ -1,9 +1,7 @@
 """Walk one text through the stages, with the very code that a run uses."""
 
-import tempfile
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
@@ -13,10 +11,9 @@ from caifeng import CaifengError
 from caifeng.models.dialogue_model import DialogueModel
 from caifeng.models.folder import ModelFolder
 from caifeng.pipeline import stages
-from caifeng.pipeline.backtranslate import CANDIDATES, Backtranslator, candidates
+from caifeng.pipeline.backtranslate import candidates, ranked
 from caifeng.pipeline.export.exporter import last_skipped
 from caifeng.pipeline.funnel import Judged
-from caifeng.pipeline.parts import Shelf
 from caifeng.pipeline.plan import RAW, Part, Plan
 from caifeng.pipeline.project import Project
 from caifeng.pipeline.schema import KINDS, ROW, make_table
@@ -219,20 +216,12 @@ def _backtranslate(pieces: dict[str, Piece], sentences: list[dict[str, Any]], se
     model = DialogueModel(ModelFolder.open(options.model))
     for row in sentences:
         piece = pieces[row["id"]]
-        written = candidates(model, [piece.text], options)["candidates"][0].as_py()
-        # The stage tells only of the candidate that it chooses, so each is also offered to it alone.
-        chosen, *each = (_choice(row, some, settings) for some in [written, *([one] for one in written)])
-        others = sorted(set(each) - {chosen}, key=lambda one: (one.reason is not None, -one.score, one.text))
-        piece.contexts = [chosen, *others]
-        piece.record("backtranslate", chosen.reason, chosen.text)
-
-
-def _choice(row: dict[str, Any], offered: list[dict[str, Any]], settings: Settings) -> Context:
-    with tempfile.TemporaryDirectory() as cache:
-        shelf = Shelf(Path(cache) / settings.backtranslate.writing_signature())
-        shelf.put("offered", pa.table([[row["text"]], [offered]], schema=CANDIDATES))
-        [pair] = _outcomes(Backtranslator(settings, Path(cache)).judge(pa.Table.from_pylist([row], ROW)))
-    return Context(pair["context"], round(pair["score"], 3), pair["reason"])
+        written = candidates(model, [piece.text], options)
+        offers = ranked(*(stages.column(written, name) for name in written.column_names), settings)
+        piece.contexts = [
+            Context(one["context"], round(one["score"], 3), one["reason"]) for one in offers.to_pylist()
+        ]
+        piece.record("backtranslate", piece.contexts[0].reason, piece.contexts[0].text)
 
 
 def _copies(text: str, plan: Plan) -> tuple[list[Copy], int]:
