@@ -19,8 +19,8 @@ class Length:
     )
 
     def __post_init__(self) -> None:
-        if not 0 <= self.min <= self.max:
-            raise ValueError(f"min ({self.min}) must lie between 0 and max ({self.max})")
+        if not 0 <= self.min <= self.max < 2**31:
+            raise ValueError(f"min ({self.min}) and max ({self.max}) must be lengths, in that order")
 
     @property
     def max_chars(self) -> int:

@@ -12,6 +12,10 @@ class Likes:
 
     more_than: int = field(default=10, metadata={"help": "A comment needs more likes than this."})
 
+    def __post_init__(self) -> None:
+        if abs(self.more_than) >= 2**63:
+            raise ValueError(f"{self.more_than} is not a number of likes")
+
     def judge(self, likes: pa.Array, kinds: pa.Array) -> Verdicts:
         few = pc.and_(pc.less_equal(likes, self.more_than), pc.equal(kinds, "comment"))
         return Verdicts.from_masks(likes, few_likes=few.fill_null(False))

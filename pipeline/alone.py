@@ -57,12 +57,13 @@ def stage_files(
     """Write what one stage keeps of the files. Rows that could not be read count among the rejected."""
     _check_targets(files, [output, *filter(None, [rejects])])
     broken = [BROKEN.empty_table()]
+    several = len(files) > 1 or files[0].is_dir()  # then ids that the files bring could collide
 
     def parts(chunks: Iterable[Any], number: int) -> Iterator[pa.Table]:
         start = 1
         for rows, aside in chunks:
             broken.append(aside)
-            yield with_ids(rows, number, start) if rows["id"].null_count else rows
+            yield with_ids(rows, number, start) if rows["id"].null_count or several else rows
             start += len(rows)
 
     def batches() -> Iterator[Iterator[pa.Table]]:
@@ -100,6 +101,10 @@ def _check_targets(files: Sequence[Path], targets: list[Path]) -> None:
     for at, target in enumerate(targets):
         if target.suffix.lower() != ".parquet" or target.is_dir():
             raise CaifengError(f"{target} is not the name of a Parquet file. End it in .parquet.")
+        if inside := [path for path in files if path.resolve() in target.resolve().parents]:
+            raise CaifengError(
+                f"{target} lies in {inside[0]}, so it would be read as input. Put it elsewhere."
+            )
         if target.resolve() in [path.resolve() for path in [*files, *targets[:at]]]:
             raise CaifengError(f"{target} is named twice, and would be overwritten. Choose another name.")
 

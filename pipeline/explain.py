@@ -217,7 +217,7 @@ def _backtranslate(pieces: dict[str, Piece], sentences: list[dict[str, Any]], se
     for row in sentences:
         piece = pieces[row["id"]]
         written = candidates(model, [piece.text], options)
-        offers = ranked(*(stages.column(written, name) for name in written.column_names), settings)
+        offers = ranked(stages.column(written, "text"), stages.column(written, "candidates"), settings)
         piece.contexts = [
             Context(one["context"], round(one["score"], 3), one["reason"]) for one in offers.to_pylist()
         ]

@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from caifeng import CaifengError
-from caifeng.pipeline.export.exporter import NothingKept, last_skipped
+from caifeng.pipeline.export.exporter import NothingKept, last_skipped, read_manifest
 from caifeng.pipeline.parts import Shelf
 from caifeng.pipeline.plan import Plan
 from caifeng.pipeline.publish import publish
@@ -50,9 +50,11 @@ def finish(project: "Project") -> int:
     removed = _erase_raw(project, wanted["batches"], wanted["sources"])
     skipped = last_skipped(project.root)
     for stage in skipped:
-        for folder in ("stages", "rejected"):
+        for folder in ("stages", "rejected", "cache"):
             shutil.rmtree(project.root / folder / stage, ignore_errors=True)
-    plan = project.plan(skipped)
+    # The export keeps the form that it has, even if flags gave it that form.
+    form = (read_manifest(project.root) or {}).get("settings", {}).get("export", {})
+    plan = Plan(project.store, project.settings.changed("export", form), skipped)
     Runner(plan, project.progress).run(generate=False)
     _erase_contexts(plan)
     try:
@@ -76,10 +78,12 @@ def _erase_raw(project: "Project", numbers: list[int], sources: list[str]) -> in
     for number in store.numbers():
         with suppress(CaifengError):  # a batch may be forgotten because it is damaged
             before[number] = store.batch(number)
+    for number in set(numbers) - set(before):
+        store.empty_batch(number)
     for name in sources:
         forget_source(project, name)
     forget_crawled(store, [before[number].digest for number in numbers if number in before])
-    for number in numbers:
+    for number in set(numbers) & set(before):
         store.empty_batch(number)
 
     def erase(chunk: Chunk) -> Chunk:

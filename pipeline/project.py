@@ -12,6 +12,7 @@ from caifeng import CaifengError
 from caifeng.pipeline import forgetting
 from caifeng.pipeline.export.exporter import Exporter, NothingKept, last_skipped, read_manifest
 from caifeng.pipeline.funnel import Funnel
+from caifeng.pipeline.layout import FILE, LOCK, MARKER
 from caifeng.pipeline.parts import replacing
 from caifeng.pipeline.plan import Plan
 from caifeng.pipeline.progress import Progress
@@ -19,10 +20,10 @@ from caifeng.pipeline.publish import publish
 from caifeng.pipeline.readers import Reading, ReadOptions, open_inputs
 from caifeng.pipeline.runner import Runner
 from caifeng.pipeline.schema import Chunk
-from caifeng.pipeline.settings import FILE, Settings, template
+from caifeng.pipeline.settings import Settings, template
 from caifeng.pipeline.signatures import sign
-from caifeng.pipeline.stages import STAGES, without
-from caifeng.pipeline.store import LOCK, MARKER, Batch, Store
+from caifeng.pipeline.stages import STAGES, listed, without
+from caifeng.pipeline.store import Batch, Store
 
 if TYPE_CHECKING:
     from caifeng.pipeline.crawl import Outcome
@@ -78,7 +79,7 @@ class Project:
         names = []
 
         def offered() -> Iterator[tuple[str, Iterator[Chunk], str]]:
-            for reading in open_inputs(map(Path, files), options):
+            for reading in open_inputs(map(Path, listed(files)), options):
                 names.append(reading.name)
                 self.progress.note(f"{reading.name}: {reading.note}")
                 yield (
@@ -100,7 +101,7 @@ class Project:
     def stage(self, name: str, skip: Iterable[str] = ()) -> Funnel:
         """Bring one stage up to date, and with it those before it."""
         without([name])
-        with self._planned([*skip, *STAGES[STAGES.index(name) + 1 :]]) as plan:
+        with self._planned([*listed(skip), *STAGES[STAGES.index(name) + 1 :]]) as plan:
             Runner(plan, self.progress).run()
             return plan.funnel()
 
@@ -118,14 +119,14 @@ class Project:
     ) -> int:
         """Remove these for good, from the whole folder, and say how many raw rows that was."""
         with self.existing().store.locked():
-            forgetting.request(self, list(batches), list(sources), list(texts))
+            forgetting.request(self, list(batches), listed(sources), listed(texts))
             return forgetting.finish(self)
 
     def run(
         self, files: Iterable[Where] = (), options: ReadOptions | None = None, skip: Iterable[str] = ()
     ) -> Run:
         """Import, crawl and update. A source that fails does not stop the rest."""
-        files, skip = list(files), list(skip)
+        files, skip = listed(files), listed(skip)
         without(skip)  # a misspelt stage is refused before anything changes
         if not files:
             self.existing()

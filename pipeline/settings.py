@@ -16,7 +16,6 @@ from caifeng.filters.toxicity import Toxicity
 from caifeng.pipeline.backtranslate import Backtranslate
 from caifeng.pipeline.export.options import Export
 
-FILE = "caifeng.toml"
 Table = TypeVar("Table")
 
 
@@ -80,9 +79,7 @@ def build(kind: type[Table], values: dict[str, Any], where: str = "") -> Table:
 
 
 def _anchored(table: Any, folder: Path) -> Any:
-    paths = {
-        name: folder / value.expanduser() for name, value in vars(table).items() if isinstance(value, Path)
-    }
+    paths = {name: folder / value for name, value in vars(table).items() if isinstance(value, Path)}
     return replace(table, **paths)
 
 

@@ -2,7 +2,8 @@
 
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING
+from os import PathLike
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
@@ -19,8 +20,13 @@ if TYPE_CHECKING:
 STAGES = ("likes", "clean", "length", "toxicity", "dedup", "backtranslate")
 
 
+def listed(values: Iterable[Any]) -> list[Any]:
+    """One string or path, given where several may be, is not its characters."""
+    return [values] if isinstance(values, str | PathLike) else list(values)
+
+
 def without(skip: Iterable[str]) -> list[str]:
-    skipped = set(skip)
+    skipped = set(listed(skip))
     if unknown := sorted(skipped - set(STAGES)):
         raise CaifengError(f"there is no stage {unknown[0]!r}. The stages are {', '.join(STAGES)}.")
     return [stage for stage in STAGES if stage not in skipped]

@@ -17,15 +17,13 @@ from filelock import FileLock, Timeout
 
 from caifeng import CaifengError
 from caifeng.pipeline.folders import replace_folder, restore_folders
+from caifeng.pipeline.layout import INDEX, LOCK, MARKER, OWNED, SCRATCH
 from caifeng.pipeline.parts import draft_of, is_whole, read_part, replacing, write_part
 from caifeng.pipeline.schema import BROKEN, ROW, Chunk, conform
 from caifeng.pipeline.tombstones import Tombstones
 from caifeng.pipeline.workers import in_order
 
 FORMAT = 1
-MARKER, INDEX, LOCK, SCRATCH = "store.json", "_batch.json", ".caifeng.lock", ".scratch"
-# caifeng replaces and deletes what has these names, so they must be its own.
-OWNED = ("raw", "stages", "rejected", "cache", "crawl", "export", "report.html", "runs.jsonl", SCRATCH)
 
 
 class Busy(CaifengError):
@@ -67,6 +65,11 @@ class Store:
 
     def marker(self) -> dict[str, Any]:
         path = self.root / MARKER
+        if linked := [name for name in OWNED if (self.root / name).is_symlink()]:
+            raise CaifengError(
+                f"{self.root / linked[0]} is a link, which caifeng cannot replace or clear. "
+                "Put the real thing there, or link to the whole project."
+            )
         if not path.exists():
             if taken := [name for name in OWNED if (self.root / name).exists()]:
                 raise CaifengError(

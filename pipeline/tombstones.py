@@ -7,12 +7,13 @@ from typing import Self
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from caifeng import CaifengError
-from caifeng.filters.clean import Clean
+from caifeng.filters.clean import Clean, mask
 from caifeng.filters.codepoints import CodePoints, kernel
 from caifeng.filters.dedup.keys import keys_of
-from caifeng.pipeline.schema import BROKEN, Chunk, make_table
+from caifeng.pipeline.schema import BROKEN, Chunk, conform, make_table
 from caifeng.pipeline.stages import column
 
 MIN_INSIDE = 8  # letters and digits. A shorter text is only matched whole: inside others it is just a phrase
@@ -37,11 +38,11 @@ class Tombstones:
         return replace(self, stones=self.stones | {self._digest(key): [len(key), _hint(key)] for key in keys})
 
     def find(self, texts: pa.Array) -> np.ndarray:
-        """Which texts hold a forgotten one, as they stand, once cleaned, or in one of their sentences."""
+        """Which texts hold a forgotten one, as they stand, masked, cleaned, or in one of their sentences."""
         if not self.stones:
             return np.zeros(len(texts), bool)
         texts = texts.fill_null("")
-        found = self._find_as_is(texts)
+        found: np.ndarray = self._find_as_is(texts) | self._find_as_is(mask(texts))
         for split in (None, np.ones(len(texts), bool)):
             cleaned = Clean().apply(texts, split)
             found[cleaned.rows[self._find_as_is(cleaned.texts)]] = True
@@ -51,16 +52,19 @@ class Tombstones:
         """Leave only a count of the rows that hold a forgotten text."""
         if not self.stones:
             return chunk
-        rows, broken = (
-            self.spare(chunk.rows, ["text", "title"]),
-            self.spare(chunk.broken, ["text", "title", "detail"]),
-        )
+        rows = self._untitled(self.spare(chunk.rows, ["text"]))
+        broken = self._untitled(self.spare(chunk.broken, ["text", "detail"]))
         gone = len(chunk.rows) + len(chunk.broken) - len(rows) - len(broken)
         return Chunk(rows, pa.concat_tables([broken, make_table(BROKEN, gone, reason="forgotten")]))
 
     def spare(self, rows: pa.Table, columns: list[str]) -> pa.Table:
         """The rows that hold no forgotten text in these columns."""
         return rows.filter(~np.any([self.find(column(rows, name)) for name in columns], 0))
+
+    def _untitled(self, rows: pa.Table) -> pa.Table:
+        """A forgotten title goes, but not the other texts that stand under it."""
+        titles = column(rows, "title")
+        return conform(rows, rows.schema, title=pc.if_else(self.find(titles), None, titles))
 
     def _find_as_is(self, texts: pa.Array) -> np.ndarray:
         keys = _keys(texts)

@@ -30,8 +30,8 @@ def crawl(
     as_json: JsonOption = False,
 ) -> None:
     from caifeng.pipeline.crawl import crawl_sources
+    from caifeng.pipeline.layout import FILE
     from caifeng.pipeline.project import Project
-    from caifeng.pipeline.settings import FILE
 
     opened = Project(project, terminal.Bars()).existing()
     if not opened.settings.sources:

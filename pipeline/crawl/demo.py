@@ -5,9 +5,10 @@ from pathlib import Path
 from caifeng import CaifengError
 from caifeng.crawlers.demo import serve
 from caifeng.pipeline.crawl.run import Outcome, crawl_source
+from caifeng.pipeline.layout import FILE
 from caifeng.pipeline.progress import Progress
 from caifeng.pipeline.project import Project
-from caifeng.pipeline.settings import FILE, template
+from caifeng.pipeline.settings import template
 
 FIRST_LINE = (
     "# Made by `caifeng demo`, which runs again only in a folder whose settings start with this line.\n"

@@ -65,7 +65,7 @@ class Exporter:
         return (
             manifest is not None
             and manifest.get("signature") == self.signature
-            and (folder / CARD).is_file()
+            and _checksum(folder / CARD) == hashlib.sha256(dataset_card(manifest).encode()).hexdigest()
             and all(_checksum(folder / entry["path"]) == entry["sha256"] for entry in manifest["files"])
         )
 

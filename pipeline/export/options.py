@@ -15,5 +15,5 @@ class Export:
     def __post_init__(self) -> None:
         if self.shard_rows < 1 or self.seed < 0:
             raise ValueError("shard_rows must be 1 or more, and seed 0 or more")
-        if min(self.valid, self.test) < 0 or self.valid + self.test >= 1:
+        if not (self.valid >= 0 and self.test >= 0 and self.valid + self.test < 1):
             raise ValueError("valid and test are shares that must add up to less than 1")

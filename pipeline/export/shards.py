@@ -56,7 +56,9 @@ def _shards(rows: pa.Table, options: Export) -> Iterator[Shard]:
         test, valid = draw < options.test, draw > 1 - options.valid
         splits = {"train": order[~(test | valid)], "valid": order[valid], "test": order[test]}
     # A reader who listed an older export then fails to open its shards, rather than mixing two exports.
-    edition = zlib.crc32(utf8_buffers(texts)[0].data, zlib.crc32(repr(options).encode()))
+    edition = zlib.crc32(repr(options).encode())
+    for name in {"text", "context"} & set(rows.column_names):
+        edition ^= zlib.crc32(utf8_buffers(column(rows, name))[0].data)
     for split, chosen in splits.items():
         count = -(-len(chosen) // options.shard_rows)
         for at, piece in enumerate(np.array_split(chosen, count) if count else []):

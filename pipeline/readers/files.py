@@ -19,6 +19,7 @@ from pathlib import Path
 from typing import Any, BinaryIO, TextIO, cast
 
 from caifeng import CaifengError
+from caifeng.pipeline.layout import FILE, MARKER, OWNED
 from caifeng.pipeline.readers import limits
 
 log = logging.getLogger(__name__)
@@ -200,6 +201,8 @@ def _list_folder(folder: Path) -> list[Path]:
 
     found, passed = [], []
     for parent, folders, names in os.walk(folder, onerror=refuse):
+        own = {MARKER, *OWNED} if {MARKER, FILE} <= set(names) else set()  # a project is not its own input
+        folders[:], names = set(folders) - own, list(set(names) - own)
         closed = [name for name in folders if name.startswith((".", "__")) or Path(parent, name).is_symlink()]
         folders[:] = set(folders) - set(closed)
         passed += closed

@@ -95,6 +95,7 @@ def test_stages_run_one_by_one_in_a_project(tmp_path, caifeng, write_rows, sente
         (["run"], "is not a project"),
         (["run", "a.parquet", "--skip", "tidy"], "no stage 'tidy'"),
         (["dedup", "a.parquet", "-o", "a.parquet"], "would be overwritten"),
+        (["clean", ".", "-o", "b.parquet"], "would be read as input"),
         (["length", "a.parquet", "-o", "b.parquet", "--min", "99"], "min (99)"),
         (
             ["backtranslate", "a.parquet", "-o", "b.parquet", "--model", "nowhere"],

@@ -5,6 +5,7 @@ import pytest
 
 from caifeng import CaifengError
 from caifeng.pipeline import Project, ReadOptions, forgetting
+from caifeng.pipeline.schema import ROW, Chunk, make_table
 
 SECRET = "那年我们在槐树巷偷偷养过一只乌龟"
 DISGUISES = [
@@ -116,3 +117,19 @@ def test_the_command_takes_a_file_of_texts(project, tmp_path, caifeng):
     done = caifeng("forget", "--file", "takedown.txt", "-p", project.root, "--json")
     assert json.loads(done.stdout) == {"removed": len(DISGUISES)}
     assert_gone(project)
+
+
+def test_a_forgotten_title_takes_no_rows_with_it(tmp_path, sentences, exported):
+    rows = make_table(ROW, 3, text=[SECRET, *sentences[:2]], title=SECRET, kind="comment", source="s")
+    project = Project(tmp_path)
+    project.store.add_batch("s", [Chunk(rows)], "digest")
+    assert project.forget(texts=SECRET) == 1
+    assert [row["title"] for row in exported(tmp_path)] == [None, None]
+    assert_gone(project)
+
+
+def test_the_export_keeps_the_form_that_flags_gave_it(project):
+    project.settings = project.settings.changed("export", {"valid": 0.5})
+    project.update()
+    Project(project.root).forget(texts=[SECRET])
+    assert list(project.root.glob("export/sentences/valid-*"))

@@ -149,6 +149,16 @@ def test_a_folder_with_its_own_export_is_not_taken_over(tmp_path):
         Project(tmp_path)
 
 
+def test_a_linked_export_is_refused(project, tmp_path):
+    (project.root / "export").symlink_to((project.root / "export").rename(tmp_path / "elsewhere"))
+    with pytest.raises(CaifengError, match="export is a link"):
+        project.update()
+
+
+def test_a_project_inside_an_imported_folder_is_not_imported(project, tmp_path):
+    assert project.import_files(tmp_path) == []
+
+
 def test_export_shows_the_latest_likes_of_a_crawled_item(tmp_path, sentences, exported):
     project = Project(tmp_path)
     for likes in (3, 12, 40):
