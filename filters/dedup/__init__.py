@@ -1,5 +1,6 @@
 """Duplicates and near-duplicates."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -29,14 +30,21 @@ class Dedup:
     def twins(self, texts: pa.Array, settled: int = 0) -> np.ndarray:
         """For each text, the first kept one that it duplicates, or -1. The first `settled` are kept."""
         keys = keys_of(texts)
-        long_rows = np.flatnonzero(np.diff(keys.offsets) > EXACT_CHARS)
+        long = np.diff(keys.offsets) > EXACT_CHARS
         shingles = Shingles.of(keys)
         del keys
-        join = Join(shingles, self.similarity, int(EXACT_CHARS / self.similarity), settled)
-        if len(long_rows) > 1:
-            self._join_long(join, shingles, long_rows.tolist(), settled)
-        join.advance(len(texts))
-        return join.twins
+        indexed = np.diff(shingles.offsets) <= EXACT_CHARS / self.similarity  # all that a short key can match
+
+        def among(rows: np.ndarray) -> np.ndarray:
+            join = Join(shingles, rows & indexed, self.similarity, settled)
+            if len(long_rows := np.flatnonzero(rows & long)) > 1:
+                self._join_long(join, shingles, long_rows.tolist(), settled)
+            join.advance(len(texts))
+            return join.twins
+
+        # A row with a negation never duplicates one without, so the two halves are joined side by side.
+        with ThreadPoolExecutor(2) as pool:
+            return np.asarray(np.maximum(*pool.map(among, [shingles.negations == 0, shingles.negations > 0])))
 
     def _join_long(self, join: Join, shingles: Shingles, rows: list[int], settled: int) -> None:
         from datasketch import MinHash, MinHashLSH

@@ -11,15 +11,16 @@ from caifeng.filters.codepoints import kernel
 from caifeng.filters.dedup.shingles import BIGRAM_BITS, Shingles, scatter, table_size
 
 SLACK = 1e-9  # so that a similarity of exactly the threshold counts
-SHAPE, START, COUNT = range(3)  # a bucket: its size and position, and where its postings lie
+# A bucket: its size and position, how many rows it has, the first of them, and where the others lie.
+SHAPE, COUNT, FIRST, START = range(4)
 
 
 class Join:
     """Takes rows in order. `twins[row]` becomes the first kept row that it duplicates, or stays -1."""
 
-    def __init__(self, shingles: Shingles, threshold: float, max_size: int, settled: int) -> None:
+    def __init__(self, shingles: Shingles, indexed: np.ndarray, threshold: float, settled: int) -> None:
         sizes = np.diff(shingles.offsets)
-        prefixes = np.where(sizes <= max_size, sizes - np.ceil(sizes * threshold - SLACK).astype(int) + 1, 0)
+        prefixes = np.where(indexed, sizes - np.ceil(sizes * threshold - SLACK).astype(int) + 1, 0)
         total = int(prefixes.sum())
         spans = np.zeros((table_size(total // 4), 2), np.int32)  # where each slot's buckets start and end
         _reserve(shingles.tokens, shingles.offsets, prefixes, spans)
@@ -28,7 +29,7 @@ class Join:
         needs = np.ceil(sums * threshold / (1 + threshold) - SLACK).astype(np.int64)
         self.twins = np.full(len(sizes), -1, np.int64)
         self._done, self._used, self._settled = 0, 0, settled
-        buckets, postings = np.empty((total + 1, 3), np.int32), np.empty(4 * total, np.int32)
+        buckets, postings = np.empty((total + 1, 4), np.int32), np.empty(4 * total, np.int32)
         self._arrays = (*shingles, prefixes, needs, spans, buckets, postings, self.twins)
 
     def advance(self, stop: int, candidates: tuple[int, ...] = ()) -> None:
@@ -111,8 +112,8 @@ def _join(
                 needed = needs[size + other_size]
                 if row < settled or min(size - position, other_size - other_position) < needed:
                     continue
-                for posting in range(buckets[bucket, START], buckets[bucket, START] + buckets[bucket, COUNT]):
-                    other = postings[posting]
+                for at in range(buckets[bucket, COUNT]):
+                    other = postings[buckets[bucket, START] + at - 1] if at else buckets[bucket, FIRST]
                     # Each bit in which two sketches differ is a token that only one of the sets holds.
                     apart = _bits(low ^ sketches[other, 0]) + _bits(high ^ sketches[other, 1])
                     if (
@@ -137,8 +138,10 @@ def _join(
                 slot = scatter(tokens[first + position]) & (len(spans) - 1)
                 bucket = spans[slot, 1]
                 spans[slot, 1] += 1
-                buckets[bucket, SHAPE], buckets[bucket, COUNT] = size << 16 | position, 0
-            count = buckets[bucket, COUNT]
+                buckets[bucket, SHAPE], buckets[bucket, FIRST] = size << 16 | position, row
+                buckets[bucket, COUNT] = 1
+                continue
+            count = buckets[bucket, COUNT] - 1
             if count & (count - 1) == 0:  # it is full, so it moves to twice the room
                 for at in range(count):
                     postings[used + at] = postings[buckets[bucket, START] + at]

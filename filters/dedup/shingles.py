@@ -37,7 +37,7 @@ class Shingles(NamedTuple):
 
     def bigrams(self, row: int) -> np.ndarray:
         tokens: np.ndarray = self.tokens[self.offsets[row] : self.offsets[row + 1]]
-        return tokens % 2**BIGRAM_BITS
+        return np.asarray(tokens % 2**BIGRAM_BITS)
 
 
 def table_size(entries: int) -> int:

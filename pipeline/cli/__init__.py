@@ -3,12 +3,12 @@
 import gc
 import sys
 from importlib import import_module
-from importlib.abc import MetaPathFinder
 from typing import Annotated
 
 import typer
 
 from caifeng import CaifengError, __version__
+from caifeng.pipeline.cli.startup import start_libraries
 
 # panel: {command: (module, summary)}. A command's function has its name.
 COMMANDS = {
@@ -76,26 +76,13 @@ def build(asked: str | None) -> typer.Typer:
     return app
 
 
-class _NoPandas(MetaPathFinder):
-    def find_spec(self, name: str, *_: object, **__: object) -> None:
-        if name == "pandas":
-            raise ModuleNotFoundError(name)
-
-
-def _start_arrow_without_pandas() -> None:
-    """Arrow imports pandas for its first array, if it can. No command needs that, and it takes 0.3 s."""
-    sys.meta_path.insert(0, finder := _NoPandas())
-    import_module("pyarrow").array([])
-    sys.meta_path.remove(finder)
-
-
 def main() -> None:
     asked = next((word for word in sys.argv[1:] if not word.startswith("-")), None)
     # The libraries make many objects that live to the end, and the collector would walk them over and over.
     gc.set_threshold(200_000)
     try:
         if asked:
-            _start_arrow_without_pandas()
+            start_libraries(kernels="--help" not in sys.argv)
         build(asked)(prog_name="caifeng")
     except (CaifengError, OSError) as error:
         from caifeng.pipeline.cli.terminal import complain
