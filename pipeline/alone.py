@@ -20,12 +20,12 @@ from caifeng.pipeline.parts import ENCODING, replacing
 from caifeng.pipeline.progress import Progress
 from caifeng.pipeline.project import counted
 from caifeng.pipeline.readers import ReadOptions, open_inputs, read_frame
+from caifeng.pipeline.readers.limits import CHUNK_ROWS
 from caifeng.pipeline.schema import BROKEN, PAIR, ROW, SCORED, conform, rejected
 from caifeng.pipeline.settings import Settings
 from caifeng.pipeline.store import with_ids
 from caifeng.pipeline.workers import in_order
 
-PART_ROWS = 65_536
 OUTPUTS = {"toxicity": SCORED, "backtranslate": PAIR}
 
 
@@ -128,7 +128,7 @@ def curate(
     """Run the stages on a DataFrame or an Arrow table. An id's second number is the row's place, from 1."""
     settings, wanted = settings or Settings(), stages.without(skip)
     rows = with_ids(read_frame(frame, options or ReadOptions()), 1, 1)
-    parts = [rows[at : at + PART_ROWS] for at in range(0, len(rows), PART_ROWS)]
+    parts = [rows[at : at + CHUNK_ROWS] for at in range(0, len(rows), CHUNK_ROWS)]
     schema = PAIR if "backtranslate" in wanted else SCORED
     aside_schema = rejected(SCORED).append(pa.field("stage", pa.string()))
     funnel, aside = {}, [aside_schema.empty_table()]

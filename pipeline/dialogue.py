@@ -8,6 +8,7 @@ from caifeng.filters.clean import Clean
 from caifeng.filters.toxicity import Toxicity
 from caifeng.models.batches import Pairs
 from caifeng.models.vocabulary import MAX_CHARS
+from caifeng.pipeline.readers.limits import CHUNK_ROWS
 
 MIN_CHARS = 2
 
@@ -15,7 +16,7 @@ MIN_CHARS = 2
 def clean_pairs(table: pa.Table, clean: Clean, toxicity: Toxicity) -> Pairs:
     """The distinct pairs, cleaned, of which both sides pass the filters."""
     kept: list[tuple[str, str]] = []
-    for batch in table.select(["context", "response"]).to_batches(65_536):
+    for batch in table.select(["context", "response"]).to_batches(CHUNK_ROWS):
         sides, good = [], np.ones(len(batch), bool)
         for column in batch.columns:
             cleaned = clean.apply(column.fill_null(""))

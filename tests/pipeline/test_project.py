@@ -1,3 +1,4 @@
+import shutil
 import tempfile
 from pathlib import Path
 
@@ -228,3 +229,15 @@ def test_running_after_each_batch_equals_running_once(sentences, exported, batch
             assert (tally.read, [tally.kept, tally.rejected]) == (read, sizes)
             assert read + tally.pieces == sum(sizes)
             read = tally.kept
+
+
+def test_a_project_stored_in_format_1_opens_whole(tmp_path, write_rows, exported):
+    root = shutil.copytree(Path(__file__).parent / "data/format-1", tmp_path / "p")
+    texts = ["这一句话后来被人要求删除了", "猫在窗台上睡了整整一个下午"]
+    run = Project(root).run([write_rows("a.parquet", texts)], skip=CURATE)
+    assert run.funnel["import"].reasons == {"forgotten": 2, "empty": 1}
+    assert sorted((row["id"], row["likes"]) for row in exported(root)) == [
+        ("1-1", 20),
+        ("1-3", 40),
+        ("3-2", None),
+    ]

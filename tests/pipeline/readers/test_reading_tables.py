@@ -237,7 +237,7 @@ def test_options_override_what_is_found(read, write):
 
 @pytest.mark.parametrize("name", ["a.csv", "a.json"])
 def test_newlines_in_cells_hold_across_chunks(read, tmp_path, name):
-    texts = [f'{A}\n"{n}",\r\n{B}' for n in range(70_000)]
+    texts = [f'{A}\n"{n}",\r\n{B}' for n in range(140_000)]
     with (tmp_path / name).open("w", encoding="utf-8", newline="") as file:
         if name == "a.csv":
             csv.writer(file).writerows([["text", "likes"], *([text, 1] for text in texts)])
@@ -245,7 +245,7 @@ def test_newlines_in_cells_hold_across_chunks(read, tmp_path, name):
             json.dump([{"text": text} for text in texts], file, ensure_ascii=False)
     got = read(tmp_path / name)
     assert got.texts == texts
-    assert [len(chunk.rows) for chunk in got.chunks] == [65_536, 4_464]
+    assert [len(chunk.rows) for chunk in got.chunks] == [131_072, 8_928]
 
 
 @settings(max_examples=150)
