@@ -8,7 +8,7 @@ import pyarrow as pa
 from caifeng.filters.verdicts import Verdicts
 
 MIN_VARIETY = 0.85  # distinct bigrams over all bigrams
-FLUENCY_WEIGHT = 1.0
+MAX_GAIN = 8.0  # more comes from copying rare characters, which makes a context no better
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,4 +44,4 @@ class Contexts:
             weak=likelihood / tokens < self.min_likelihood,
             generic=gain < self.min_gain,
         )
-        return (gain + FLUENCY_WEIGHT * likelihood) / tokens, verdicts
+        return (likelihood + np.minimum(gain, MAX_GAIN)) / tokens, verdicts

@@ -16,13 +16,13 @@ class Decoding:
     method: Literal["sample", "beam"] = field(
         default="sample", metadata={"help": "sample, or beam; a beam of one candidate is greedy."}
     )
-    candidates: int = field(default=4, metadata={"help": "Texts written for each input: samples, or beams."})
+    candidates: int = field(default=3, metadata={"help": "Texts written for each input: samples, or beams."})
     top_k: int = field(default=8, metadata={"help": "Sample from this many likeliest characters."})
     top_p: float = field(default=1.0, metadata={"help": "Of those, from the fewest that hold this share."})
-    temperature: float = field(default=0.6, metadata={"help": "Below 1, sampling favours likely characters."})
+    temperature: float = field(default=0.5, metadata={"help": "Below 1, sampling favours likely characters."})
     min_chars: int = field(default=5, metadata={"help": "Shortest text written."})
     max_chars: int = field(default=20, metadata={"help": "A text is cut off at this length."})
-    brevity: float = field(default=3.0, metadata={"help": "Make ending a text this many times as likely."})
+    brevity: float = field(default=4.0, metadata={"help": "Make ending a text this many times as likely."})
     no_repeat: int = field(default=2, metadata={"help": "Write no n-gram of this size twice; 0 is off."})
     no_copy: int = field(
         default=5, metadata={"help": "Copy no n-gram of this size from the input; 0 is off."}

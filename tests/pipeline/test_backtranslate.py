@@ -1,0 +1,23 @@
+import pyarrow as pa
+
+from caifeng.filters.toxicity import Toxicity
+from caifeng.pipeline import Settings
+from caifeng.pipeline.backtranslate import CANDIDATES, ranked
+
+
+def test_a_faulty_context_loses_to_a_sound_one_whatever_its_score():
+    offered = [
+        ("你这个脑残赶紧滚出去", -1, -9),
+        ("打我电话13800138000", -2, -10),
+        ("我昨天路过那里的时候还看见很多人在排队等", -4, -12),
+        ("有人剧透了结局吗", -3, -11),
+        ("晚饭吃点什么好呢", -17, -23),
+        ("中午去吃面怎么样", -15, -21),
+    ]
+    lists = pa.array([offered], CANDIDATES.field("candidates").type)
+    found = ranked(
+        pa.array(["这家店的牛肉面比以前贵了不少"]), lists, Settings(toxicity=Toxicity(block=("剧透",)))
+    )
+    assert found["context"][0].as_py() == "中午去吃面怎么样"
+    assert found["reason"].to_pylist()[:2] == [None, None]
+    assert sorted(found["reason"].to_pylist()[2:]) == ["toxic", "toxic", "unclean", "unfinished"]
