@@ -114,9 +114,9 @@ def pieces(text: CodePoints) -> tuple[CodePoints, np.ndarray]:
 
 
 def ngram_slots(text: CodePoints) -> np.ndarray:
-    """For each character, the slots of the 1-, 2- and 3-gram that end in it."""
+    """For each character, the slots of the 1-, 2- and 3-gram that end in it. A repeat gets slot 0."""
     slots = np.empty((len(text.codes), 3), np.uint32)
-    _hash(*text, slots)
+    _hash(*text, np.zeros(4096, np.int64), slots)
     return slots
 
 
@@ -125,15 +125,17 @@ def ngram_scale(text: CodePoints) -> np.ndarray:
 
 
 @kernel
-def _hash(codes: np.ndarray, offsets: np.ndarray, slots: np.ndarray) -> None:
+def _hash(codes: np.ndarray, offsets: np.ndarray, seen: np.ndarray, slots: np.ndarray) -> None:
     for row in range(len(offsets) - 1):
         one = two = 1
         for at in range(offsets[row], offsets[row + 1]):
             code = np.int64(codes[at])
             one, two, three = code, (one * 1_000_003 + code) & 0x7FFFFFFF, (two * 999_331 + code) & 0x7FFFFFFF
-            slots[at, 0] = code & (SLOTS - 1)
-            slots[at, 1] = (two * 2_654_435_761 >> 13) & (SLOTS - 1)
-            slots[at, 2] = (three * 2_246_822_519 >> 13) & (SLOTS - 1)
+            for size, mixed in enumerate((one, two * 2_654_435_761 >> 13, three * 2_246_822_519 >> 13)):
+                slot = mixed & (SLOTS - 1)
+                stamp, place = row * SLOTS + slot, slot & (len(seen) - 1)
+                slots[at, size] = 0 if seen[place] == stamp else slot
+                seen[place] = stamp
 
 
 @kernel

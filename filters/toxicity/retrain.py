@@ -49,9 +49,10 @@ def _anchors() -> CodePoints:
 
 def ngram_matrix(text: CodePoints) -> sparse.csr_array:
     """(rows, slots): what each weight is multiplied by in each row's log-odds."""
-    values = np.repeat(ngram_scale(text), 3 * np.diff(text.offsets)).astype(np.float32)
+    slots = ngram_slots(text).ravel()
+    values = np.repeat(ngram_scale(text), 3 * np.diff(text.offsets)).astype(np.float32) * (slots > 0)
     shape = len(text.offsets) - 1, SLOTS
-    return sparse.csr_array((values, ngram_slots(text).ravel(), 3 * text.offsets), shape)
+    return sparse.csr_array((values, slots, 3 * text.offsets), shape)
 
 
 def fit_logistic(
@@ -71,6 +72,6 @@ def fit_logistic(
 
     fitted = np.zeros(features.shape[1])
     fitted[used] = optimize.minimize(
-        loss, np.zeros(len(used)), jac=True, method="L-BFGS-B", options={"maxiter": 60}
+        loss, np.zeros(len(used)), jac=True, method="L-BFGS-B", options={"maxiter": 100}
     ).x
     return fitted
