@@ -129,7 +129,7 @@ def _hash(codes: np.ndarray, offsets: np.ndarray, seen: np.ndarray, slots: np.nd
     for row in range(len(offsets) - 1):
         one = two = 1
         for at in range(offsets[row], offsets[row + 1]):
-            code = np.int64(codes[at])
+            code = int(codes[at]) & 0x1FFFFF  # the mask widens it to 64 bits
             one, two, three = code, (one * 1_000_003 + code) & 0x7FFFFFFF, (two * 999_331 + code) & 0x7FFFFFFF
             for size, mixed in enumerate((one, two * 2_654_435_761 >> 13, three * 2_246_822_519 >> 13)):
                 slot = mixed & (SLOTS - 1)

@@ -21,7 +21,7 @@ def driving_spans(classifier: Classifier, text: CodePoints) -> list[tuple[int, i
     first, last = parts.offsets[worst : worst + 2].tolist()
     codes, tags = text.codes[first:last].copy(), tags[first:last]
     spans = _candidates(codes, tags)
-    chosen = []
+    chosen: list[tuple[int, int, float]] = []
     # Blanking the spans in turn keeps one insult from hiding another.
     while spans and len(chosen) < MOST_SPANS:
         gains = _gains(classifier, codes, spans)

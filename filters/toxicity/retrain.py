@@ -17,7 +17,7 @@ from caifeng.filters.toxicity.classifier import (
 from caifeng.filters.toxicity.filter import Toxicity
 from caifeng.filters.toxicity.folding import tables
 
-PENALTY = 0.01
+PENALTY = 0.1
 ANCHORS, ANCHOR_WORDS = 10_000, 12
 
 
