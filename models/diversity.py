@@ -1,6 +1,6 @@
 """How varied some texts are: Dist-n (Li et al. 2016) and Ent-n (Zhang et al. 2018), over characters."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -32,6 +32,30 @@ def entropy(texts: Iterable[str], n: int) -> float:
     return _entropy(_characters(texts), n)
 
 
+def distinct_without_each(texts: Sequence[str], n: int) -> np.ndarray:
+    """For each text, `distinct` of all the others."""
+    rows, own, overall = _shares(texts, n)
+    only_here = np.bincount(rows, own == overall, len(texts))
+    left = own.sum() - np.bincount(rows, own, len(texts))
+    return np.asarray((np.rint((own / overall).sum()) - only_here) / np.maximum(left, 1))
+
+
+def entropy_without_each(texts: Sequence[str], n: int) -> np.ndarray:
+    """For each text, `entropy` of all the others. Entropy is ln N - sum(c ln c) / N, for counts c."""
+    rows, own, overall = _shares(texts, n)
+    rest = overall - own
+    lost = np.bincount(rows, overall * np.log(overall) - rest * np.log(np.maximum(rest, 1)), len(texts))
+    left = np.maximum(own.sum() - np.bincount(rows, own, len(texts)), 1)
+    return np.asarray(np.log(left) - ((own * np.log(overall)).sum() - lost) / left)
+
+
+def placed_ngrams(texts: Iterable[str], n: int) -> tuple[np.ndarray, np.ndarray]:
+    """For each n-gram, the number of its text and its hash. White space is ignored."""
+    codes = _characters(texts)
+    hashes, whole = ngrams(codes, n)
+    return np.cumsum(codes == BREAK)[: len(whole)][whole], hashes[whole]
+
+
 def code_points(text: str) -> np.ndarray:
     return np.frombuffer(text.encode("utf-32-le", "surrogatepass"), "<u4")
 
@@ -54,6 +78,14 @@ def _characters(texts: Iterable[str]) -> np.ndarray:
 def _counts(codes: np.ndarray, n: int) -> np.ndarray:
     hashes, whole = ngrams(codes, n)
     return np.unique(hashes[whole], return_counts=True)[1]
+
+
+def _shares(texts: Sequence[str], n: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For each distinct n-gram of each text: the text's number, and the count in it and in all texts."""
+    rows, hashes = placed_ngrams(texts, n)
+    _, kinds, overall = np.unique(hashes, return_inverse=True, return_counts=True)
+    _, first, own = np.unique(rows * len(overall) + kinds, return_index=True, return_counts=True)
+    return rows[first], own, overall[kinds[first]]
 
 
 def _distinct(codes: np.ndarray, n: int) -> float:

@@ -1,0 +1,106 @@
+"""A small model that tells real pairs from mismatched ones. It trains in seconds, without PyTorch."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy import sparse, special
+
+from caifeng.models.diversity import placed_ngrams
+
+BUCKET_BITS = 18  # n-grams are hashed to this many bits
+COMMONEST = 8000  # n-grams that topics are made of
+TOPICS = 96
+POWER_STEPS = 4
+WEIGHED_PAIRS = 10_000
+RIDGE = 1.0
+NEWTON_STEPS = 15
+
+
+class Matcher:
+    """A logistic regression on a few likenesses of a context and a reply.
+
+    Each text is as often in a mismatched pair as in a real one, so no reply scores well by itself.
+    """
+
+    def __init__(self, contexts: Sequence[str], responses: Sequence[str]) -> None:
+        """The pairs come in random order. The last few weigh the likenesses that the others taught."""
+        cut = len(contexts) - min(len(contexts) // 4, WEIGHED_PAIRS)
+        left, right = (_held(side[:cut], 1) + _held(side[:cut], 2) for side in (contexts, responses))
+        seen = left.sum(0) + right.sum(0)
+        self._rarity = np.log((2 * cut + 1) / (seen + 0.5)).astype(np.float32)
+        self._common = np.argsort(-seen, kind="stable")[: min(COMMONEST, np.count_nonzero(seen))]
+        left, right = (self._weighted(side)[:, self._common] for side in (left, right))
+        self._centre = (left.mean(0) + right.mean(0)) / 2
+        self._topics = _topics(left, right, self._centre)
+        self._usual_size = _sizes([*contexts[:cut], *responses[:cut]]).mean()
+
+        contexts, responses = contexts[cut:], responses[cut:]
+        real, wrong = (self._likenesses(contexts, side) for side in (responses, mismatched(responses)))
+        self._weights = _logistic(real, wrong)
+
+    def log_odds(self, contexts: Sequence[str], replies: Sequence[str]) -> np.ndarray:
+        """Above 0 where a pair is likelier real than mismatched."""
+        return np.asarray(self._likenesses(contexts, replies) @ self._weights)
+
+    def _likenesses(self, contexts: Sequence[str], replies: Sequence[str]) -> np.ndarray:
+        characters, bigrams = ([_held(side, n) for side in (contexts, replies)] for n in (1, 2))
+        shared = [(self._weighted(a) * self._weighted(b)).sum(1) for a, b in (characters, bigrams)]
+        left, right = (self._placed(a + b) for a, b in zip(characters, bigrams, strict=True))
+        sizes = (_sizes(contexts) - self._usual_size) * (_sizes(replies) - self._usual_size)
+        return np.column_stack([np.ones(len(sizes)), *shared, *np.sqrt(shared), (left * right).sum(1), sizes])
+
+    def _weighted(self, held: sparse.csr_array) -> sparse.csr_array:
+        """TF-IDF rows of length 1."""
+        rows = (held * self._rarity).tocsr()
+        return (rows / np.sqrt((rows * rows).sum(1) + 1e-12)[:, None]).tocsr()
+
+    def _placed(self, held: sparse.csr_array) -> np.ndarray:
+        """Each text as a direction among the topics."""
+        places = self._weighted(held)[:, self._common] @ self._topics - self._centre @ self._topics
+        return np.asarray(places / (np.linalg.norm(places, axis=1, keepdims=True) + 1e-12))
+
+
+def mismatched(responses: Sequence[str]) -> list[str]:
+    """The responses in a seeded order in which none keeps its place."""
+    order = np.random.default_rng(0).permutation(len(responses))
+    return [responses[row] for row in np.roll(order, 1)[np.argsort(order)]]
+
+
+def _held(texts: Sequence[str], n: int) -> sparse.csr_array:
+    """Which n-grams each text holds: (text, bucket)."""
+    rows, hashes = placed_ngrams(map(str.lower, texts), n)
+    buckets = (hashes >> np.uint64(64 - BUCKET_BITS)).astype(np.int32)
+    ones = np.ones(len(rows), np.float32)
+    return sparse.csr_array((ones, (rows, buckets)), shape=(len(texts), 1 << BUCKET_BITS)).sign()
+
+
+def _sizes(texts: Sequence[str]) -> np.ndarray:
+    return np.log1p([len(text) for text in texts])
+
+
+def _topics(left: sparse.csr_array, right: sparse.csr_array, centre: np.ndarray) -> np.ndarray:
+    """Mixes of n-grams that go together across the two sides of a pair: (n-gram, topic).
+
+    They are the leading eigenvectors of the sides' covariance, found by subspace iteration.
+    """
+    # Without it the commonest n-grams make every topic; with a higher power the rarest do.
+    scale = ((left * left + right * right).mean(0) + 1e-12)[:, None] ** -0.25
+    moved = np.random.default_rng(0).standard_normal((len(centre), TOPICS), np.float32)
+    for _ in range(POWER_STEPS):
+        basis = np.linalg.qr(moved)[0]
+        mixes = scale * basis
+        usual = centre @ mixes
+        moved = scale * (left.T @ (right @ mixes - usual) + right.T @ (left @ mixes - usual))
+    strengths, turns = np.linalg.eigh(basis.T @ moved)
+    # A mix of negative strength sets a context apart from its own response, and would cancel the others.
+    return np.asarray(mixes @ (turns * np.sqrt(np.maximum(strengths, 0))))
+
+
+def _logistic(real: np.ndarray, wrong: np.ndarray) -> np.ndarray:
+    rows, labels = np.vstack([real, wrong]), np.repeat([1, 0], [len(real), len(wrong)])
+    weights = np.zeros(rows.shape[1])
+    for _ in range(NEWTON_STEPS):
+        chance = special.expit(rows @ weights)
+        curvature = (rows.T * (chance * (1 - chance))) @ rows + RIDGE * np.eye(len(weights))
+        weights += np.linalg.solve(curvature, rows.T @ (labels - chance) - RIDGE * weights)
+    return weights
