@@ -2,18 +2,41 @@
 
 import sys
 from collections.abc import Callable
-from typing import NamedTuple, TypeVar, cast
+from functools import cache, cached_property
+from typing import Any, NamedTuple, TypeVar, cast
 
-import numba
 import numpy as np
 import pyarrow as pa
 
 Function = TypeVar("Function", bound=Callable[..., object])
 
 
+class _Kernel:
+    """Stands in for a compiled function, so that a command that calls none never imports numba."""
+
+    def __init__(self, function: Callable[..., object]) -> None:
+        self._function = function
+
+    @cached_property
+    def compiled(self) -> Any:
+        return _numba().njit(cache=True, nogil=True)(self._function)
+
+    def __call__(self, *arguments: object) -> Any:
+        return self.compiled(*arguments)
+
+
+@cache
+def _numba() -> Any:
+    import numba.extending
+
+    # This lets one kernel call another.
+    numba.extending.typeof_impl.register(_Kernel, lambda called, _: numba.typeof(called.compiled))
+    return numba
+
+
 def kernel(function: Function) -> Function:
     """Compile at the first call, keep the result on disk, and run without the GIL."""
-    return cast(Function, numba.njit(cache=True, nogil=True)(function))
+    return cast(Function, _Kernel(function))
 
 
 class CodePoints(NamedTuple):

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 REPEATED = ["kind", "source", "title", "reason", "model", "collected_at"]
-ENCODING = {"use_dictionary": REPEATED, "write_statistics": False}
+ENCODING = {"use_dictionary": REPEATED, "write_statistics": False, "write_batch_size": 8192}
 
 
 def draft_of(path: Path) -> Path:
@@ -47,7 +47,10 @@ def write_part(folder: Path, stem: str, table: pa.Table, *, durable: bool = Fals
     """A part that is not `durable` can be rebuilt, so it is written the quickest way."""
     # Compressing the text would take twice as long as all the rest, to save a third of its size.
     quick = {name: "none" if name == "text" else "snappy" for name in table.column_names}
-    content = parquet_bytes(table, "zstd" if durable else quick)
+    return _write_named(folder, stem, parquet_bytes(table, "zstd" if durable else quick), durable)
+
+
+def _write_named(folder: Path, stem: str, content: pa.Buffer | bytes, durable: bool = False) -> Path:
     path = folder / f"{stem}.{zlib.crc32(content):08x}.parquet"
     with replacing(path, durable=durable) as file:
         file.write(content)
@@ -60,7 +63,13 @@ def read_part(path: Path, columns: Sequence[str] | None = None) -> pa.Table:
 
 
 def is_whole(path: Path) -> bool:
-    return path.is_file() and path.name.endswith(f".{zlib.crc32(path.read_bytes()):08x}.parquet")
+    if not path.is_file():
+        return False
+    checksum = 0
+    with path.open("rb", buffering=0) as file:
+        while piece := file.read(1 << 18):
+            checksum = zlib.crc32(piece, checksum)
+    return path.name.endswith(f".{checksum:08x}.parquet")
 
 
 class Shelf:
@@ -90,6 +99,11 @@ class Shelf:
     def put(self, stem: str, table: pa.Table) -> None:
         self._unchecked.pop(stem, None)
         self._whole[stem] = write_part(self.folder, stem, table)
+
+    def copy(self, stem: str, path: Path) -> None:
+        """Take in a part as it is. Not by a link, through which damage would spread."""
+        self._unchecked.pop(stem, None)
+        self._whole[stem] = _write_named(self.folder, stem, path.read_bytes())
 
     def keep_only(self, stems: Collection[str]) -> None:
         """Delete parts that are out of date or damaged, and drafts that a kill left behind."""

@@ -13,7 +13,7 @@ from caifeng.pipeline.funnel import Funnel, Judged, Tally, value_counts
 from caifeng.pipeline.parts import Shelf, read_part
 from caifeng.pipeline.settings import Settings
 from caifeng.pipeline.signatures import code_signature, sign
-from caifeng.pipeline.stages import column, without
+from caifeng.pipeline.stages import ONLY_DROP, column, without
 from caifeng.pipeline.store import Batch, Store
 
 RAW, SCORES, IMPORT = "raw", "scores", "import"
@@ -68,12 +68,12 @@ class Plan:
     def pending(self, stage: str) -> list[Part]:
         return [part for part in self.parts if not self.is_done(stage, part)]
 
+    def path(self, stage: str, part: Part) -> Path:
+        """The file of the rows that `stage` kept."""
+        return part.path if stage == RAW else self.kept[stage].path(part.stem(stage))
+
     def read(self, stage: str, part: Part, columns: Sequence[str] | None = None) -> pa.Table:
-        return (
-            read_part(part.path, columns)
-            if stage == RAW
-            else self.kept[stage].read(part.stem(stage), columns)
-        )
+        return read_part(self.path(stage, part), columns)
 
     def read_rejected(self, stage: str, part: Part, columns: Sequence[str] | None = None) -> pa.Table:
         return self.rejected[stage].read(part.stem(stage), columns)
@@ -87,7 +87,10 @@ class Plan:
     def save(self, stage: str, part: Part, judged: Judged) -> None:
         note = {"tally": json.dumps(asdict(judged.tally))}
         self.rejected[stage].put(part.stem(stage), judged.rejected.replace_schema_metadata(note))
-        self.kept[stage].put(part.stem(stage), judged.kept)
+        if stage in ONLY_DROP and not judged.tally.rejected:
+            self.kept[stage].copy(part.stem(stage), self.path(self.before(stage), part))
+        else:
+            self.kept[stage].put(part.stem(stage), judged.kept)
 
     def funnel(self) -> Funnel:
         """The tallies of the parts that are done."""

@@ -2,8 +2,10 @@
 
 import shutil
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cache
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -22,7 +24,7 @@ from caifeng.pipeline.runner import Runner
 from caifeng.pipeline.schema import Chunk
 from caifeng.pipeline.settings import Settings, template
 from caifeng.pipeline.signatures import sign
-from caifeng.pipeline.stages import STAGES, listed, without
+from caifeng.pipeline.stages import STAGES, listed, warm_up, without
 from caifeng.pipeline.store import Batch, Store
 
 if TYPE_CHECKING:
@@ -75,20 +77,25 @@ class Project:
 
     def import_files(self, files: Iterable[Where], options: ReadOptions | None = None) -> list[Batch]:
         """Add a batch for each file that is new. If any file cannot be read, nothing is added."""
-        options = options or ReadOptions()
+        return self._import(files, options or ReadOptions(), [])
+
+    def _import(self, files: Iterable[Where], options: ReadOptions, ahead: list[str]) -> list[Batch]:
+        """The stages `ahead` start up beside the reading, once there proves to be something new."""
         names = []
+        start = cache(lambda: beside.submit(warm_up, ahead, self.settings))
+
+        def chunks(reading: Reading) -> Iterator[Chunk]:
+            start()  # a fault in it is met again, and reported, when its stage runs
+            yield from counted(reading, self.progress)
 
         def offered() -> Iterator[tuple[str, Iterator[Chunk], str]]:
             for reading in open_inputs(map(Path, listed(files)), options):
                 names.append(reading.name)
                 self.progress.note(f"{reading.name}: {reading.note}")
-                yield (
-                    reading.name,
-                    counted(reading, self.progress),
-                    sign(reading.digest, options.kind or "comment", reading.note),
-                )
+                digest = sign(reading.digest, options.kind or "comment", reading.note)
+                yield reading.name, chunks(reading), digest
 
-        with self._making():
+        with self._making(), ThreadPoolExecutor(1) as beside:
             added = self.store.add_batches(offered())
         for name, batch in zip(names, added, strict=True):
             if batch is None:
@@ -127,12 +134,12 @@ class Project:
     ) -> Run:
         """Import, crawl and update. A source that fails does not stop the rest."""
         files, skip = listed(files), listed(skip)
-        without(skip)  # a misspelt stage is refused before anything changes
+        wanted = without(skip)  # a misspelt stage is refused before anything changes
         if not files:
             self.existing()
         run = Run({})
         with self._making():
-            self.import_files(files, options)
+            self._import(files, options or ReadOptions(), wanted)
             if self.settings.sources:
                 from caifeng.pipeline.crawl import crawl_sources
 

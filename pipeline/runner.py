@@ -88,15 +88,17 @@ class Runner:
         start = next(at for at, part in enumerate(plan.parts) if part.batch is pending[0].batch)
         earlier, later = plan.parts[:start], plan.parts[start:]
         with self.progress.task("dedup: comparing", None):
-            settled = [plan.read("dedup", part, stages.DEDUP_COLUMNS) for part in earlier]
+            wanted = [("dedup", part) for part in earlier] + [(before, part) for part in later]
+            read = in_order(lambda one: plan.read(*one, stages.DEDUP_COLUMNS), wanted, self.settings.workers)
+            settled = [next(read) for _ in earlier]
             batches = [
-                [plan.read(before, part, stages.DEDUP_COLUMNS) for part in parts]
+                [next(read) for _ in parts]
                 for _, parts in itertools.groupby(later, lambda part: part.batch.number)
             ]
             verdicts: dict[Part, Verdicts] = dict(
                 zip(later, stages.dedup(batches, self.settings, settled), strict=True)
             )
-            del settled, batches
+            del read, settled, batches
 
         def save(part: Part) -> None:
             plan.save("dedup", part, Judged.of(conform(plan.read(before, part), SCORED), verdicts[part]))

@@ -12,12 +12,13 @@ import pyarrow.compute as pc
 from caifeng import CaifengError
 from caifeng.filters.verdicts import Verdicts
 from caifeng.pipeline.funnel import Judged
-from caifeng.pipeline.schema import ROW, SCORED, conform
+from caifeng.pipeline.schema import ROW, SCORED, conform, make_table
 
 if TYPE_CHECKING:
     from caifeng.pipeline.settings import Settings
 
 STAGES = ("likes", "clean", "length", "toxicity", "dedup", "backtranslate")
+ONLY_DROP = ("likes", "length")  # these neither change nor add a column
 
 
 def listed(values: Iterable[Any]) -> list[Any]:
@@ -78,6 +79,13 @@ BY_PART: dict[str, Callable[[pa.Table, "Settings"], Judged]] = {
     stage.__name__: stage for stage in (likes, clean, length, toxicity)
 }
 DEDUP_COLUMNS = ["id", "text", "likes"]
+
+
+def warm_up(wanted: Iterable[str], settings: "Settings") -> None:
+    """Have these stages load their kernels and tables, by giving them a row."""
+    for stage in wanted:
+        if stage in BY_PART:
+            BY_PART[stage](make_table(ROW, 1, text="采风", kind="comment"), settings)
 
 
 def dedup(

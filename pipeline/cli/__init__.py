@@ -79,10 +79,10 @@ def build(asked: str | None) -> typer.Typer:
 def main() -> None:
     asked = next((word for word in sys.argv[1:] if not word.startswith("-")), None)
     # The libraries make many objects that live to the end, and the collector would walk them over and over.
-    gc.set_threshold(200_000)
+    gc.set_threshold(1_000_000)
     try:
         if asked:
-            start_libraries(kernels="--help" not in sys.argv)
+            start_libraries()
         build(asked)(prog_name="caifeng")
     except (CaifengError, OSError) as error:
         from caifeng.pipeline.cli.terminal import complain

@@ -1,22 +1,26 @@
-"""Start Arrow and numba without the optional libraries that they look for."""
+"""Set the process up for a short life of array work. A library must not do this to its host."""
 
+import os
 import sys
+import traceback
 from importlib import import_module
 
-# Arrow imports pandas for its first array, and numba scipy.linalg for its first kernel, if they can.
-# No command needs either of them to, and it costs half a second.
-OPTIONAL = {"pandas", "scipy.linalg"}
+# Who looks for which library. They do without it, and finding it would cost half a second.
+OPTIONAL = {"pandas": __name__, "scipy.linalg": "numba.np.arraymath", "cffi": "numba.core.typing.cffi_utils"}
 
 
 class _Absent:
     def find_spec(self, name: str, *_: object, **__: object) -> None:
         if name in OPTIONAL:
-            raise ModuleNotFoundError(name)
+            callers = (frame.f_globals.get("__name__") for frame, _ in traceback.walk_stack(sys._getframe(1)))
+            if OPTIONAL[name] in callers:
+                raise ModuleNotFoundError(name)
 
 
-def start_libraries(*, kernels: bool) -> None:
-    sys.meta_path.insert(0, finder := _Absent())
-    import_module("pyarrow").array([])
-    if kernels:
-        import_module("numba.np.arraymath")
-    sys.meta_path.remove(finder)
+def start_libraries() -> None:
+    # Arrow's allocator would hand freed pages back at once, for the system to clear again for the next part.
+    os.environ.setdefault("MIMALLOC_PURGE_DELAY", "5000")
+    # A thread that is back from an Arrow call waits this long for one that runs Python.
+    sys.setswitchinterval(0.0002)
+    sys.meta_path.insert(0, _Absent())
+    import_module("pyarrow").array([])  # it looks for pandas only once

@@ -18,7 +18,7 @@ from caifeng.pipeline.plan import IMPORT, RAW, Plan
 from caifeng.pipeline.report import histograms
 from caifeng.pipeline.report.histograms import Histogram
 from caifeng.pipeline.report.phrases import Phrase, shared_phrases
-from caifeng.pipeline.report.reading import counts, kept_path, kept_paths, read_rows, rejected_paths, sample
+from caifeng.pipeline.report.reading import counts, kept_paths, read_rows, rejected_paths, sample
 from caifeng.pipeline.report.rejections import HEAD, Group, Reason, duplicate_groups, reasons
 
 SAMPLED_SENTENCES = 50_000
@@ -154,7 +154,7 @@ def _sources(plan: Plan, funnel: Funnel) -> list[Source]:
     for part, own in in_part.items():
         kept[IMPORT].update(own)
         for stage in (stage for stage in plan.stages if plan.is_done(stage, part)):
-            path = kept_path(plan, stage, part)
+            path = plan.path(stage, part)
             mixed = len(own) > 1
             kept[stage].update(
                 counts([path], "source") if mixed else dict.fromkeys(own, pq.read_metadata(path).num_rows)

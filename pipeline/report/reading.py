@@ -19,15 +19,9 @@ def done(plan: Plan, stage: str) -> list[Part]:
     return [part for part in plan.parts if plan.is_done(stage, part)]
 
 
-def kept_path(plan: Plan, stage: str, part: Part) -> Path:
-    return part.path if stage == RAW else plan.kept[stage].path(part.stem(stage))
-
-
 def kept_paths(plan: Plan, stage: str) -> list[Path]:
     """None for a stage that is skipped."""
-    return (
-        [kept_path(plan, stage, part) for part in done(plan, stage)] if stage in [RAW, *plan.stages] else []
-    )
+    return [plan.path(stage, part) for part in done(plan, stage)] if stage in [RAW, *plan.stages] else []
 
 
 def rejected_paths(plan: Plan, stage: str) -> list[Path]:

@@ -75,6 +75,12 @@ def test_a_second_run_writes_nothing(project, tmp_path, snapshot):
     assert snapshot(project.root) == before
 
 
+def test_a_stage_that_drops_nothing_holds_a_copy_of_its_input(project):
+    [raw], [kept] = (project.root.glob(f"{folder}/0*.parquet") for folder in ("raw/*", "stages/likes"))
+    assert kept.read_bytes() == raw.read_bytes()
+    assert not kept.samefile(raw)
+
+
 def test_the_same_file_under_another_name_adds_nothing(project, tmp_path):
     assert project.import_files([(tmp_path / "a.parquet").rename(tmp_path / "b.parquet")]) == []
 
