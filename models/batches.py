@@ -2,7 +2,8 @@
 
 import itertools
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -21,22 +22,63 @@ class Pairs(NamedTuple):
             return self.contexts, self.responses
         return self.responses, self.contexts
 
+    def take(self, rows: Sequence[int]) -> "Pairs":
+        return Pairs(*([side[row] for row in rows] for side in self))
+
+
+@dataclass(frozen=True)
+class Task:
+    """Pairs, and how a network is to learn from them."""
+
+    pairs: Pairs
+    backward: float = 0.0  # the chance that a pair is read from response to context
+    passes: float = 1.0  # over these pairs in an epoch, which is how tasks are weighted
+    real: bool = True  # else a model wrote the sources, and they are read but not learnt
+
+    def __len__(self) -> int:
+        return len(self.pairs.contexts)
+
+    @property
+    def draws(self) -> int:
+        return max(1, round(self.passes * len(self)))
+
+    def take(self, rows: Sequence[int]) -> Self:
+        return replace(self, pairs=self.pairs.take(rows))
+
+    def example(self, row: int, direction: Direction) -> tuple[str, str]:
+        sources, targets = self.pairs.sides(direction)
+        return sources[row], targets[row]
+
+    def sizes(self) -> np.ndarray:
+        return np.asarray(3 + np.minimum([list(map(len, side)) for side in self.pairs], MAX_CHARS).sum(0))
+
+
+def mixed(main: Sequence[Task], extra: Sequence[Task], share: float) -> list[Task]:
+    """Both, with `extra` drawn so often that it makes up `share` of an epoch."""
+    scale = share / (1 - share) * sum(task.draws for task in main) / sum(task.draws for task in extra)
+    return [*main, *(replace(task, passes=task.passes * scale) for task in extra if share)]
+
 
 class Batch(NamedTuple):
     tokens: np.ndarray  # (batch, time)
-    source: np.ndarray  # (batch, time - 1): the next token belongs to the source
+    source: np.ndarray  # (batch, time - 1): the next token belongs to a real source
     target: np.ndarray  # (batch, time - 1): the next token belongs to the target
 
 
-def stream(pairs: Pairs, vocabulary: Vocabulary, backward: float, seed: int, skip: int) -> Iterator[Batch]:
-    """Batches from number `skip` on. In each epoch, a pair is read backward with chance `backward`."""
-    sizes = 3 + np.minimum([list(map(len, side)) for side in pairs], MAX_CHARS).sum(0)
+def stream(tasks: Sequence[Task], vocabulary: Vocabulary, seed: int, skip: int) -> Iterator[Batch]:
+    """Batches from number `skip` on."""
+    known = [task.sizes() for task in tasks]
+    owners = np.repeat(np.arange(len(tasks)), [task.draws for task in tasks])
+    chances = np.array([task.backward for task in tasks])[owners]
     for epoch in itertools.count():
         random = np.random.default_rng([seed, epoch])
-        directions = np.where(random.random(len(sizes)) < backward, Direction.BACKWARD, Direction.FORWARD)
+        ways = np.where(random.random(len(owners)) < chances, Direction.BACKWARD, Direction.FORWARD)
+        drawn = [np.resize(random.permutation(len(task)), task.draws) for task in tasks]
+        rows = np.concatenate(drawn)
+        sizes = np.concatenate([size[some] for size, some in zip(known, drawn, strict=True)])
         groups = _by_size(sizes, random.permutation(len(sizes)))
         for at in random.permutation(len(groups))[skip:]:
-            yield _pad(pairs, vocabulary, [(row, Direction(directions[row])) for row in groups[at]])
+            yield _pad(vocabulary, [(tasks[owners[n]], rows[n], Direction(ways[n])) for n in groups[at]])
         skip = max(0, skip - len(groups))
 
 
@@ -49,12 +91,17 @@ def _by_size(sizes: np.ndarray, order: np.ndarray) -> list[np.ndarray]:
     return groups
 
 
-def _pad(pairs: Pairs, vocabulary: Vocabulary, chosen: list[tuple[int, Direction]]) -> Batch:
-    prompts = [vocabulary.prompt(way, pairs.sides(way)[0][row]) for row, way in chosen]
-    targets = [vocabulary.target(pairs.sides(way)[1][row]) for row, way in chosen]
-    tokens = padded([prompt + target for prompt, target in zip(prompts, targets, strict=True)])
-    source = np.arange(1, tokens.shape[1]) < np.array([[len(prompt)] for prompt in prompts])
-    return Batch(tokens, source, ~source & (tokens[:, 1:] != PAD))
+def _pad(vocabulary: Vocabulary, chosen: list[tuple[Task, int, Direction]]) -> Batch:
+    sequences, starts = [], []
+    for task, row, direction in chosen:
+        source, target = task.example(row, direction)
+        prompt = vocabulary.prompt(direction, source)
+        sequences.append(prompt + vocabulary.target(target))
+        starts.append([len(prompt)])
+    tokens = padded(sequences)
+    source_side = np.arange(1, tokens.shape[1]) < np.array(starts)
+    real = np.array([[task.real] for task, _, _ in chosen])
+    return Batch(tokens, source_side & real, ~source_side & (tokens[:, 1:] != PAD))
 
 
 def padded(sequences: Sequence[Sequence[int]]) -> np.ndarray:

@@ -40,6 +40,10 @@ class Decoding:
             raise ValueError("no_repeat, no_copy and seed cannot be negative")
 
 
+# Beam search as in the papers, but that a small model would loop if it could repeat itself.
+BEAM = Decoding(method="beam", candidates=5, min_chars=2, max_chars=30, brevity=1, no_repeat=3, no_copy=0)
+
+
 class Hypothesis(NamedTuple):
     tokens: list[int]  # without the end token
     log_probability: float  # under the model itself, with the end token

@@ -7,12 +7,12 @@ import onnx
 import torch
 
 from caifeng.models.folder import WEIGHTS
-from caifeng.models.transformer import HEAD, Transformer
+from caifeng.models.network import Network
 
 
-def export_graph(network: Transformer) -> bytes:
+def export_graph(network: Network) -> bytes:
     """The graph alone: it names its weights, which the folder holds once for both runtimes."""
-    cache = [torch.zeros(2, 3, HEAD) for _ in network.empty_cache(0)]
+    cache = [torch.zeros(2, 3, entry.shape[2]) for entry in network.empty_cache(0)]
     example = (torch.zeros(2, 8, dtype=torch.int64), torch.arange(4), cache)
     free = torch.export.Dim.DYNAMIC
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)

@@ -1,14 +1,20 @@
 """The settings of a training."""
 
-from dataclasses import dataclass, field
+import time
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Literal, Self
 
 
 @dataclass(frozen=True, kw_only=True)
 class Recipe:
     """Training ends with whichever of its budgets runs out first."""
 
-    minutes: float = field(default=60, metadata={"help": "Time budget."})
+    minutes: float = field(default=60, metadata={"help": "Time budget, for all that is trained."})
+    clock: Literal["wall", "cpu"] = field(
+        default="wall", metadata={"help": "Count minutes on the wall, or of CPU time on all cores."}
+    )
+    steps: int | None = field(default=None, metadata={"help": "A budget in updates, in place of minutes."})
     epochs: float = field(default=20, metadata={"help": "Most passes over the pairs."})
     patience: int = field(default=5, metadata={"help": "Stop after this many checks with no gain."})
     start: Path | None = field(
@@ -24,7 +30,42 @@ class Recipe:
     seed: int = field(default=0, metadata={"help": "Seed of the first weights and the order of pairs."})
 
     def __post_init__(self) -> None:
-        if min(self.minutes, self.epochs, self.patience, self.rate, self.step_tokens) <= 0 or self.seed < 0:
-            raise ValueError("budgets, patience, rate and step_tokens are above 0, and seed is not below")
-        if not (0 <= self.cooldown <= 1 and 0 < self.backward < 1):
-            raise ValueError("cooldown and backward are shares, between 0 and 1")
+        sizes = self.minutes, self.epochs, self.patience, self.rate, self.step_tokens, self.steps
+        if not all(size is None or size > 0 for size in sizes) or not 0 <= self.seed < 2**32:
+            raise ValueError("budgets, patience, rate and step_tokens are above 0, and seed is below 2**32")
+        if not (0 <= self.cooldown <= 1 and 0 <= self.backward <= 1):
+            raise ValueError("cooldown and backward are shares, from 0 to 1")
+
+    def now(self) -> float:
+        return time.process_time() if self.clock == "cpu" else time.monotonic()
+
+    def portion(self, share: float) -> Self:
+        steps = self.steps and max(1, round(self.steps * share))
+        return replace(self, minutes=self.minutes * share, steps=steps)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rounds:
+    """Iterative back-translation. With only `rounds` set, it is the form of Su et al. (2020)."""
+
+    rounds: int = field(default=0, metadata={"help": "Rounds of back-translation on the sentences."})
+    initial: float = field(
+        default=0.5, metadata={"help": "Share of the budget spent before round 1; may be 0 with --start."}
+    )
+    phase_pairs: int = field(default=100_000, metadata={"help": "Most pairs written in one phase."})
+    phase_epochs: float = field(default=2, metadata={"help": "Most passes over them."})
+    phase_rate: float = field(default=0.002, metadata={"help": "Peak learning rate in a phase."})
+    shared: bool = field(default=False, metadata={"help": "One network for both directions, not two."})
+    sampled: bool = field(default=False, metadata={"help": "Write by sampling, not by a beam of 5."})
+    no_copy: int = field(default=0, metadata={"help": "Write no n-gram of this size from the input."})
+    tag: bool = field(default=False, metadata={"help": "Open each written source with a tag."})
+    real: float = field(default=0, metadata={"help": "Share of real pairs in a phase."})
+    drop: float = field(default=0, metadata={"help": "Drop this share of written pairs, the lowest ranked."})
+
+    def __post_init__(self) -> None:
+        if not (0 <= self.rounds <= 100 and self.phase_pairs >= 20 and self.no_copy >= 0):
+            raise ValueError("rounds is 0 to 100, phase_pairs 20 or more, and no_copy 0 or more")
+        if not (self.phase_epochs > 0 and self.phase_rate > 0):
+            raise ValueError("phase_epochs and phase_rate are above 0")
+        if not all(0 <= share < 1 for share in (self.initial, self.real, self.drop)):
+            raise ValueError("initial, real and drop are shares, from 0 to below 1")

@@ -7,6 +7,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from caifeng.models.folder import GRAPH, ModelFolder
+from caifeng.models.vocabulary import Direction
 
 Cache = list[Any]  # arrays whose first axis is the batch
 
@@ -54,7 +55,19 @@ def wanted(tokens: np.ndarray, last: int, cache: Cache) -> np.ndarray:
     return np.arange(unseen - last, unseen)
 
 
+class TwoWays:
+    """A network for each direction. The rows of one step all go the same way."""
+
+    def __init__(self, model: ModelFolder) -> None:
+        self._runtimes = {way: best_runtime(model.facing(way)) for way in Direction}
+
+    def step(self, tokens: np.ndarray, last: int = 1, cache: Cache | None = None) -> tuple[np.ndarray, Cache]:
+        return self._runtimes[Direction(tokens[0, 0])].step(tokens, last, cache)
+
+
 def best_runtime(model: ModelFolder) -> Runtime:
+    if "backward" in model.parts:
+        return TwoWays(model)
     # Importing PyTorch takes seconds, so first see whether there is a driver at all.
     if Path("/dev/nvidiactl").exists() and find_spec("torch"):
         import torch

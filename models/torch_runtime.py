@@ -4,14 +4,14 @@ import numpy as np
 import torch
 
 from caifeng.models.folder import ModelFolder
+from caifeng.models.network import load_network
 from caifeng.models.runtime import Cache, wanted
-from caifeng.models.transformer import Transformer
 
 
 class TorchRuntime:
     def __init__(self, model: ModelFolder, device: str) -> None:
         self._device = device
-        self._network = Transformer.of(model).to(device)
+        self._network = load_network(model).to(device)
 
     @torch.inference_mode()
     def step(self, tokens: np.ndarray, last: int = 1, cache: Cache | None = None) -> tuple[np.ndarray, Cache]:

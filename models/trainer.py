@@ -3,26 +3,22 @@
 import copy
 import itertools
 import math
-import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import torch
-from torch import Tensor
 
-from caifeng import CaifengError
 from caifeng.models import batches
-from caifeng.models.batches import Batch, Pairs
+from caifeng.models.batches import Batch, Task
 from caifeng.models.muon import Muon
+from caifeng.models.network import Loss, Network
 from caifeng.models.recipe import Recipe
-from caifeng.models.transformer import Transformer
 from caifeng.models.vocabulary import Vocabulary
 
 WARMUP_STEPS = 30
 CHECK_STEPS = 200  # or once an epoch, if that is sooner
 SAVE_SECONDS = 60.0
-SOURCE_WEIGHT = 0.5  # predicting the source too doubles what a pair teaches, and gives ranking its prior
 
 
 @dataclass
@@ -49,11 +45,17 @@ def hardware() -> tuple[torch.device, torch.dtype]:
 
 class Trainer:
     def __init__(
-        self, network: Transformer, vocabulary: Vocabulary, pairs: Pairs, held_out: Pairs, recipe: Recipe
+        self,
+        network: Network,
+        vocabulary: Vocabulary,
+        tasks: Sequence[Task],
+        held_out: Sequence[Task],
+        recipe: Recipe,
     ) -> None:
         self.device, self.dtype = hardware()
         self.network = network.to(self.device)
-        self.vocabulary, self.pairs, self.held_out, self.recipe = vocabulary, pairs, held_out, recipe
+        self.vocabulary, self.tasks, self.held_out, self.recipe = vocabulary, tasks, held_out, recipe
+        self.epoch = sum(task.draws for task in tasks)
         self.position = Position()
         self.best = copy.deepcopy(network.state_dict())
         named = dict(network.named_parameters())
@@ -64,38 +66,40 @@ class Trainer:
         ]
         self.peaks = [optimiser.defaults["lr"] for optimiser in self.optimisers]
 
-    def fit(self, checkpoint: Path, signature: str, report: Callable[[float, Position], None]) -> None:
+    def fit(self, checkpoint: Path, report: Callable[[float, Position], None]) -> None:
         """Train until a budget ends, going on from `checkpoint`. The network ends with its best weights."""
         if checkpoint.exists():
-            self._resume(checkpoint, signature)
-        at, recipe, size = self.position, self.recipe, len(self.pairs.contexts)
-        stream = batches.stream(self.pairs, self.vocabulary, recipe.backward, recipe.seed, at.batches)
+            self._resume(checkpoint)
+        at, recipe = self.position, self.recipe
+        stream = batches.stream(self.tasks, self.vocabulary, recipe.seed, at.batches)
         saved = at.seconds
         while self._spent() < 1 and at.stale_checks < recipe.patience:
-            started, epoch = time.monotonic(), at.pairs // size
+            started, epoch = recipe.now(), at.pairs // self.epoch
             self._step(list(itertools.islice(stream, max(1, recipe.step_tokens // batches.BATCH_TOKENS))))
-            if at.steps % CHECK_STEPS == 0 or at.pairs // size > epoch:
+            if at.steps % CHECK_STEPS == 0 or at.pairs // self.epoch > epoch:
                 self._check()
-            at.seconds += time.monotonic() - started
+            at.seconds += recipe.now() - started
             if at.seconds - saved >= SAVE_SECONDS:
-                self._save(checkpoint, signature)
+                self._save(checkpoint)
                 saved = at.seconds
             report(min(1, self._spent()), at)
+        self._save(checkpoint)
         self._check()
-        self._save(checkpoint, signature)
+        report(1, at)
         self.network.load_state_dict(self.best)
 
     def _spent(self) -> float:
         at, recipe = self.position, self.recipe
-        return max(at.seconds / 60 / recipe.minutes, at.pairs / len(self.pairs.contexts) / recipe.epochs)
+        budget = at.steps / recipe.steps if recipe.steps else at.seconds / 60 / recipe.minutes
+        return max(budget, at.pairs / self.epoch / recipe.epochs)
 
     def _step(self, group: list[Batch]) -> None:
         at = self.position
         left = (1 - self._spent()) / max(self.recipe.cooldown, 1e-9)
         share = min(1, (at.steps + 1) / WARMUP_STEPS, left)
+        torch.manual_seed(self.recipe.seed << 32 | at.steps)  # so that a checkpoint needs no random state
         for batch in group:
-            source, target = self._sums(batch)
-            torch.autograd.backward((target + SOURCE_WEIGHT * source) / self.recipe.step_tokens)
+            torch.autograd.backward(self._loss(batch).minimised / self.recipe.step_tokens)
         torch.nn.utils.clip_grad_norm_(self.network.parameters(), 1.0, foreach=True)
         for optimiser, peak in zip(self.optimisers, self.peaks, strict=True):
             optimiser.param_groups[0]["lr"] = peak * share
@@ -105,34 +109,30 @@ class Trainer:
         at.batches += len(group)
         at.pairs += sum(len(batch.tokens) for batch in group)
 
-    def _sums(self, batch: Batch) -> tuple[Tensor, Tensor]:
+    def _loss(self, batch: Batch) -> Loss:
         tokens, source, target = (torch.from_numpy(array).to(self.device) for array in batch)
         with torch.autocast(self.device.type, self.dtype, enabled=self.dtype != torch.float32):
-            losses = self.network.losses(tokens)
-        return (losses * source).sum(), (losses * target).sum()
+            return self.network.loss(tokens, source, target, self._spent())
 
     @torch.no_grad()
     def _check(self) -> None:
-        at, total, tokens = self.position, 0.0, 0
-        for batch in self._held_out_batches():
-            total += self._sums(batch)[1].item()
-            tokens += int(batch.target.sum())
-        at.loss = total / tokens
+        torch.manual_seed(0)
+        at, losses = self.position, [self._loss(batch) for batch in self._held_out_batches()]
+        at.loss = sum(loss.measured.item() for loss in losses) / sum(loss.items.item() for loss in losses)
         at.stale_checks += 1
         if at.loss < at.best_loss:
             at.best_loss, at.stale_checks = at.loss, 0
             self.best = copy.deepcopy(self.network.state_dict())
 
     def _held_out_batches(self) -> Iterable[Batch]:
-        left = len(self.held_out.contexts)
-        for batch in batches.stream(self.held_out, self.vocabulary, self.recipe.backward, seed=0, skip=0):
+        left = sum(map(len, self.held_out))
+        for batch in batches.stream(self.held_out, self.vocabulary, seed=0, skip=0):
             yield batch
             if (left := left - len(batch.tokens)) <= 0:
                 return
 
-    def _save(self, checkpoint: Path, signature: str) -> None:
+    def _save(self, checkpoint: Path) -> None:
         state = {
-            "signature": signature,
             "position": asdict(self.position),
             "network": self.network.state_dict(),
             "best": self.best,
@@ -141,13 +141,8 @@ class Trainer:
         torch.save(state, checkpoint.with_suffix(".tmp"))
         checkpoint.with_suffix(".tmp").replace(checkpoint)
 
-    def _resume(self, checkpoint: Path, signature: str) -> None:
+    def _resume(self, checkpoint: Path) -> None:
         state = torch.load(checkpoint, self.device, weights_only=True)
-        if state["signature"] != signature:
-            raise CaifengError(
-                f"{checkpoint} is an unfinished training with other pairs or settings. "
-                "Repeat its command to go on, or choose another folder."
-            )
         self.position, self.best = Position(**state["position"]), state["best"]
         self.network.load_state_dict(state["network"])
         for optimiser, saved in zip(self.optimisers, state["optimisers"], strict=True):

@@ -7,13 +7,20 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from caifeng.models.folder import ModelFolder, Shape
+from caifeng.models.folder import Shape
+from caifeng.models.network import Loss, Network
+from caifeng.models.vocabulary import RESERVED
 
 HEAD = 64
 
 
 def norm(x: Tensor) -> Tensor:
     return F.rms_norm(x, x.shape[-1:], eps=1e-6)
+
+
+def zipf_bias(tokens: int) -> nn.Parameter:
+    """The vocabulary is in order of frequency, so Zipf's law is a good first guess."""
+    return nn.Parameter(F.pad(2 - torch.arange(10.0, tokens - RESERVED + 10).log(), (RESERVED, 0)))
 
 
 def rotate(x: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
@@ -49,21 +56,14 @@ class Block(nn.Module):
         return x + self.narrow(hidden * hidden), [keys, values]
 
 
-class Transformer(nn.Module):
+class Transformer(Network):
     def __init__(self, shape: Shape) -> None:
-        super().__init__()
-        self.embedding = nn.Parameter(torch.randn(shape.vocabulary, shape.width) * 0.05)
+        super().__init__(shape)
         self.blocks = nn.ModuleList(Block(shape) for _ in range(shape.layers))
         self.gain = nn.Parameter(torch.full((shape.width,), 0.5))
-        self.bias = nn.Parameter(torch.zeros(shape.vocabulary))
+        self.bias = zipf_bias(shape.vocabulary)
         self.point = nn.Linear(shape.width, 2 * HEAD, bias=False)
         self.gate = nn.Parameter(torch.full((1,), 5.0))  # copying starts out rare
-
-    @classmethod
-    def of(cls, model: ModelFolder) -> "Transformer":
-        network = cls(model.shape)
-        network.load_state_dict({name: torch.from_numpy(value) for name, value in model.weights().items()})
-        return network
 
     def empty_cache(self, batch: int) -> list[Tensor]:
         """Keys and values for each block, then the pointer's keys."""
@@ -95,12 +95,14 @@ class Transformer(nn.Module):
         return x * self.gain, pointer.softmax(-1), [*grown, keys]
 
     def forward(self, tokens: Tensor, wanted: Tensor, cache: list[Tensor]) -> tuple[Tensor, list[Tensor]]:
-        """Probabilities (batch, wanted, vocabulary) of the token after each `wanted` one of the unseen."""
         states, pointer, cache = self._read(tokens, cache)
         states, pointer = states.index_select(1, wanted), pointer.index_select(1, wanted)
         written = F.linear(states, self.embedding, self.bias).softmax(-1) * pointer[..., :1]
         copied = pointer[..., 1:]
         return written.scatter_add(-1, tokens[:, None, 1:].expand_as(copied), copied), cache
+
+    def loss(self, tokens: Tensor, source: Tensor, target: Tensor, spent: float) -> Loss:
+        return Loss.of_tokens(self.losses(tokens), source, target)
 
     def losses(self, tokens: Tensor) -> Tensor:
         """Negative log-likelihood (batch, time - 1) of each token after the first."""

@@ -6,7 +6,12 @@ from enum import IntEnum
 from typing import Self
 
 PAD, UNKNOWN, SEPARATOR, END = range(4)
-RESERVED = 8  # the four above, the directions, and room for tags
+RESERVED = 8  # the four above, the directions, and the two below
+
+# Unicode keeps these two code points for a program's own use, so a source with them is still one string.
+MARK = "\ufdd0"  # what follows was written or retrieved by a model
+TURN = "\ufdd1"  # ends a turn of the context, or a prefix
+MARKS = {MARK: 6, TURN: 7}
 
 MAX_CHARS = 128  # of either side of a pair; the rest is not read
 
@@ -21,11 +26,11 @@ class Direction(IntEnum):
 class Vocabulary:
     def __init__(self, characters: str) -> None:
         self.characters = characters
-        self._ids = {character: RESERVED + at for at, character in enumerate(characters)}
+        self._ids = {character: RESERVED + at for at, character in enumerate(characters)} | MARKS
 
     @classmethod
     def commonest(cls, texts: Iterable[str], size: int) -> Self:
-        counts = Counter("".join(texts).lower())
+        counts = Counter("".join(texts).lower().replace(MARK, "").replace(TURN, ""))
         return cls("".join(character for character, _ in counts.most_common(size - RESERVED)))
 
     def __len__(self) -> int:

@@ -6,66 +6,74 @@ import numpy as np
 import pytest
 
 from caifeng import CaifengError
-from caifeng.models.batches import Pairs
-from caifeng.models.folder import ModelFolder, Shape
+from caifeng.models.batches import Pairs, Task
+from caifeng.models.folder import ModelFolder
 from caifeng.models.recipe import Recipe
 
 pytest.importorskip("torch")
-from caifeng.models import trainer, training
+from caifeng.models import job, trainer
+from caifeng.models.training import Training
 
-TINY = Shape(width=64, layers=1, inner=64)
 THINGS = "猫狗鱼鸟马牛羊鹿熊虎兔蛇"
 
 
-def toy_pairs(count):
-    chosen = ["".join(random.Random(row).sample(THINGS, 3)) for row in range(count)]
-    return Pairs([f"你喜欢{things}吗" for things in chosen], [f"{things}是我的最爱" for things in chosen])
+@pytest.fixture
+def train(tiny):
+    return lambda pairs, output, recipe, *report: Training(real=[Task(pairs)], recipe=recipe, shape=tiny).run(
+        output, *report
+    )
 
 
 @pytest.fixture
 def no_graph(monkeypatch):
-    monkeypatch.setattr(training, "export_graph", lambda network: b"")
+    monkeypatch.setattr(job, "_exported", lambda architecture, shape: b"")
 
 
-def test_a_stopped_training_ends_with_the_same_weights(tmp_path, monkeypatch, no_graph):
+def test_a_stopped_training_ends_with_the_same_weights(tmp_path, monkeypatch, no_graph, train, toy_pairs):
     monkeypatch.setattr(trainer, "SAVE_SECONDS", 0)
     pairs, recipe = toy_pairs(300), Recipe(epochs=3, step_tokens=1)
 
-    def stop(share, at):
+    def stop(name, share, at):
         if at.steps == 4:
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        training.train(pairs, tmp_path / "b", recipe, TINY, stop)
+        train(pairs, tmp_path / "b", recipe, stop)
     with pytest.raises(CaifengError, match="other pairs or settings"):
-        training.train(toy_pairs(200), tmp_path / "b", recipe, TINY)
+        train(toy_pairs(200), tmp_path / "b", recipe)
     steps = []
-    resumed = training.train(pairs, tmp_path / "b", recipe, TINY, lambda share, at: steps.append(at.steps))
+    resumed = train(pairs, tmp_path / "b", recipe, lambda name, share, at: steps.append(at.steps))
     assert steps[0] == 5
-    assert resumed.digest == training.train(pairs, tmp_path / "a", recipe, TINY).digest
+    assert resumed.digest == train(pairs, tmp_path / "a", recipe).digest
+    assert train(pairs, tmp_path / "b", recipe, stop).digest == resumed.digest
+    assert {path.name for path in resumed.path.iterdir()} == {
+        "model.json",
+        "step.onnx",
+        "weights.safetensors",
+    }
+    with pytest.raises(CaifengError, match="holds other files"):
+        train(pairs, tmp_path, recipe)
     with pytest.raises(CaifengError, match="already holds a model"):
-        training.train(pairs, tmp_path / "a", recipe, TINY)
+        train(toy_pairs(200), tmp_path / "a", recipe)
 
 
-def test_it_stops_when_checks_bring_no_gain(tmp_path, no_graph):
+def test_it_stops_when_checks_bring_no_gain(tmp_path, no_graph, train):
     chance = random.Random(0)
     noise = Pairs(*(["".join(chance.choices(THINGS, k=8)) for _ in range(20)] for _ in range(2)))
-    model = training.train(noise, tmp_path, Recipe(epochs=1000, patience=2, rate=0.1, step_tokens=1), TINY)
+    model = train(noise, tmp_path, Recipe(epochs=1000, patience=2, rate=0.1, step_tokens=1))
     reached = model.history[-1]["reached"]
     assert reached["steps"] < 200
     assert reached["best_loss"] < reached["loss"]
 
 
-def test_it_can_start_from_the_bundled_weights(tmp_path, no_graph):
+def test_it_can_start_from_the_bundled_weights(tmp_path, train, toy_pairs):
     bundled = ModelFolder.open()
-    model = training.train(
-        toy_pairs(20), tmp_path, Recipe(start=Path("bundled"), epochs=0.1, step_tokens=1), TINY
-    )
+    model = train(toy_pairs(20), tmp_path, Recipe(start=Path("bundled"), epochs=0.1, step_tokens=1))
     assert (model.shape, model.history[:-1]) == (bundled.shape, bundled.history)
     assert 0 < np.abs(model.weights()["embedding"] - bundled.weights()["embedding"]).max() < 0.01
 
 
-def test_the_command_makes_a_model_that_the_others_use(tmp_path, caifeng):
+def test_the_command_makes_a_model_that_the_others_use(tmp_path, caifeng, toy_pairs):
     pairs = [*zip(*toy_pairs(600), strict=True), ("你这个脑残赶紧滚出去", "你才是傻逼")]
     (tmp_path / "pairs.csv").write_text("\n".join(map(",".join, [("context", "response"), *pairs])), "utf-8")
     sizes = ["--width", 64, "--layers", 2, "--inner", 64, "--epochs", 25, "--step-tokens", 1, "--rate", 0.03]

@@ -1,0 +1,57 @@
+"""What the trainer, the exporter and the runtimes need of an architecture."""
+
+from abc import ABC, abstractmethod
+from importlib import import_module
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from caifeng.models.folder import ARCHITECTURES, ModelFolder, Shape
+
+SOURCE_WEIGHT = 0.5  # predicting the source too doubles what a pair teaches, and gives ranking its prior
+
+
+class Loss(NamedTuple):
+    """Sums over a batch."""
+
+    minimised: Tensor
+    measured: Tensor  # what early stopping watches
+    items: Tensor  # how many things `measured` is the sum of
+
+    @classmethod
+    def of_tokens(cls, losses: Tensor, source: Tensor, target: Tensor) -> "Loss":
+        measured = (losses * target).sum()
+        return cls(measured + SOURCE_WEIGHT * (losses * source).sum(), measured, target.sum())
+
+
+class Network(nn.Module, ABC):
+    """Matrices under `blocks` are trained by Muon."""
+
+    def __init__(self, shape: Shape) -> None:
+        super().__init__()
+        self.embedding = nn.Parameter(torch.randn(shape.vocabulary, shape.width) * 0.05)
+
+    @abstractmethod
+    def empty_cache(self, batch: int) -> list[Tensor]:
+        """Tensors (batch, 0, width). The first grows by one place for each token seen."""
+
+    @abstractmethod
+    def forward(self, tokens: Tensor, wanted: Tensor, cache: list[Tensor]) -> tuple[Tensor, list[Tensor]]:
+        """Probabilities (batch, wanted, vocabulary) of the token after each `wanted` one of the unseen."""
+
+    @abstractmethod
+    def loss(self, tokens: Tensor, source: Tensor, target: Tensor, spent: float) -> Loss:
+        """The loss on a `Batch`, when this share of the budget is spent."""
+
+
+def new_network(architecture: str, shape: Shape) -> Network:
+    module, name = ARCHITECTURES[architecture].rsplit(".", 1)
+    network: Network = getattr(import_module(f"caifeng.models.{module}"), name)(shape)
+    return network
+
+
+def load_network(model: ModelFolder) -> Network:
+    network = new_network(model.architecture, model.shape)
+    network.load_state_dict({name: torch.from_numpy(value) for name, value in model.weights().items()})
+    return network
