@@ -1,8 +1,11 @@
 """The backtranslate stage: write candidate contexts, keep them on disk, and choose one for each sentence."""
 
 import itertools
-from collections.abc import Sequence
-from dataclasses import dataclass, field, fields
+import time
+from collections import deque
+from collections.abc import Callable, Generator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,11 +15,8 @@ import pyarrow.compute as pc
 
 from caifeng.filters.contexts import Contexts
 from caifeng.filters.verdicts import Verdicts
-from caifeng.models.decoding import Decoding
-from caifeng.models.dialogue_model import DialogueModel
-from caifeng.models.folder import ModelFolder
-from caifeng.models.vocabulary import Direction
 from caifeng.pipeline.funnel import Judged
+from caifeng.pipeline.generators import CANDIDATES, Generation
 from caifeng.pipeline.parts import Shelf
 from caifeng.pipeline.progress import Progress
 from caifeng.pipeline.schema import PAIR, conform
@@ -27,58 +27,53 @@ from caifeng.pipeline.workers import in_order
 if TYPE_CHECKING:
     from caifeng.pipeline.settings import Settings
 
-CANDIDATE = pa.struct({"context": pa.string(), "likelihood": pa.float32(), "prior": pa.float32()})
-CANDIDATES = pa.schema({"text": pa.string(), "candidates": pa.list_(CANDIDATE)})
-SAVED_TOGETHER = 256  # sentences: a few seconds of work, which is all that a stop can lose
+# A kill loses no more than this many sentences, or this long of a slow model's work.
+SAVED_TOGETHER, SAVED_SECONDS = 256, 20
+
+# Gives the candidates of each group of sentences, in any order.
+Spread = Callable[[list[list[str]]], Generator[pa.Table, None, None]]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Backtranslate(Contexts, Decoding):
+class Backtranslate(Contexts, Generation):
     """Write a context for each sentence."""
 
-    model: Path | None = field(
-        default=None, metadata={"help": "A folder made by `caifeng train`, in place of the bundled model."}
-    )
-
-    def writing_signature(self) -> str:
-        """All that the candidates depend on. The rules that choose among them are not part of it."""
-        return sign(ModelFolder.open(self.model).digest, [getattr(self, f.name) for f in fields(Decoding)])
-
     def signature(self) -> str:
-        rules = [getattr(self, f.name) for f in fields(Contexts)]
-        return sign(self.writing_signature(), ModelFolder.open(self.model).name, rules)
+        return sign(self.identity(), [getattr(self, f.name) for f in fields(Contexts)])
 
 
 class Backtranslator:
     def __init__(self, settings: "Settings", cache: Path) -> None:
         self.settings, self.options = settings, settings.backtranslate
-        self.folder = ModelFolder.open(self.options.model)
-        self.shelf = Shelf(cache / self.options.writing_signature())
+        self.name, signature = self.options.identity()
+        self.shelf = Shelf(cache / signature)
         self._written = [CANDIDATES.empty_table(), *map(self.shelf.read, self.shelf.stems())]
+        self._unsaved: deque[pa.Table] = deque()
         self._index()
 
     def knows(self, texts: pa.Array) -> np.ndarray:
         """Which texts have their candidates."""
         return np.fromiter(map(self._places.__contains__, texts.to_pylist()), bool, len(texts))
 
-    def generate(self, tables: Sequence[pa.Table], progress: Progress) -> None:
-        """Write candidates for the texts that have none, saving as it goes."""
+    def generate(self, tables: Sequence[pa.Table], progress: Progress, spread: Spread | None = None) -> None:
+        """Write candidates for the texts that have none, saving as it goes, and when it is stopped."""
         texts = itertools.chain.from_iterable(table["text"].to_pylist() for table in tables)
         missing = sorted((text for text in dict.fromkeys(texts) if text not in self._places), key=len)
         if not missing:
             return
-        model = DialogueModel(self.folder)
-        groups = (missing[at : at + SAVED_TOGETHER] for at in range(0, len(missing), SAVED_TOGETHER))
-
-        def write(group: list[str]) -> pa.Table:
-            table = candidates(model, group, self.options)
-            self.shelf.put(sign(group), table)
-            return table
-
-        with progress.task("backtranslate", len(missing)) as advance:
-            for table in in_order(write, groups, self.settings.workers):
-                self._written.append(table)
-                advance(len(table))
+        size = 1 if self.options.is_language_model else SAVED_TOGETHER
+        groups = [missing[at : at + size] for at in range(0, len(missing), size)]
+        written = self._from_afar(spread(groups)) if spread else self._on_threads(groups)
+        due, waiting = time.monotonic() + SAVED_SECONDS, 0
+        try:
+            with closing(written), progress.task("backtranslate", len(missing)) as advance:
+                for count in written:
+                    advance(count)
+                    if (waiting := waiting + count) >= SAVED_TOGETHER or time.monotonic() > due:
+                        self._save()
+                        due, waiting = time.monotonic() + SAVED_SECONDS, 0
+        finally:
+            self._save()
         self._index()
 
     def judge(self, rows: pa.Table) -> Judged:
@@ -88,8 +83,34 @@ class Backtranslator:
         offers = ranked(texts, lists, self.settings)
         best = offers.take(np.searchsorted(offers["row"].to_numpy(), np.arange(len(rows))))
         chosen = {name: column(best, name) for name in ("context", "score")}
-        pairs = conform(rows, PAIR, response=texts, model=self.folder.name, **chosen)
+        pairs = conform(rows, PAIR, response=texts, model=self.name, **chosen)
         return Judged.of(pairs, Verdicts(column(best, "reason"), chosen["context"]))
+
+    def _on_threads(self, groups: list[list[str]]) -> Generator[int, None, None]:
+        options, write = self.options, self.options.writer()
+
+        def work(group: list[str]) -> int:
+            self._unsaved.append(write(group))  # here, so that it is saved even if an earlier group fails
+            return len(group)
+
+        if options.is_language_model and not options.server:  # PyTorch has threads of its own
+            yield from map(work, groups)
+        else:
+            yield from in_order(
+                work, groups, options.concurrency if options.server else self.settings.workers
+            )
+
+    def _from_afar(self, tables: Generator[pa.Table, None, None]) -> Generator[int, None, None]:
+        with closing(tables):
+            for table in tables:
+                self._unsaved.append(table)
+                yield len(table)
+
+    def _save(self) -> None:
+        if tables := [self._unsaved.popleft() for _ in range(len(self._unsaved))]:
+            table = pa.concat_tables(tables).combine_chunks()
+            self.shelf.put(sign(table["text"].to_pylist()), table)
+            self._written.append(table)
 
     def _index(self) -> None:
         written = pa.concat_tables(self._written).combine_chunks()
@@ -98,27 +119,32 @@ class Backtranslator:
         self._candidates = column(written, "candidates")
 
 
-def candidates(model: DialogueModel, texts: list[str], how: Decoding) -> pa.Table:
-    written = model.write(Direction.BACKWARD, texts, how)
-    # One that ran into the length limit is never chosen, so it is not worth the work of a prior.
-    written = [[one for one in some if len(one.text) < how.max_chars] or some[:1] for some in written]
-    priors = iter(model.prior(Direction.FORWARD, [one.text for some in written for one in some]))
-    return pa.table([texts, [[(*one, next(priors)) for one in some] for some in written]], schema=CANDIDATES)
+def preview(texts: list[str], settings: "Settings", cache: Path | None) -> list[pa.Table]:
+    """The ranked candidates of a few texts. It saves nothing."""
+    options, found = settings.backtranslate, [CANDIDATES.empty_table()]
+    # Our own models write a sentence again, just as before, in less time than a search of the cache takes.
+    if cache and options.is_language_model:
+        shelf = Shelf(cache / options.identity().signature)
+        found += [shelf.read(stem).filter(pc.field("text").isin(texts)) for stem in shelf.stems()]
+    known = pa.concat_tables(found)
+    if missing := sorted(set(texts) - set(known["text"].to_pylist())):
+        known = pa.concat_tables([known, options.writer()(missing)])
+    rows = (known.take([pc.index(known["text"], text).as_py()]) for text in texts)
+    return [ranked(column(row, "text"), column(row, "candidates"), settings) for row in rows]
 
 
 def ranked(texts: pa.Array, offered: pa.ListArray, settings: "Settings") -> pa.Table:
     """The `row`, `context`, `score` and `reason` of each candidate. A row's best comes first."""
     options, rows = settings.backtranslate, pc.list_parent_indices(offered).to_numpy()
-    contexts, likelihood, prior = offered.flatten().flatten()
-    scores, verdicts = options.judge(contexts, texts.take(rows), likelihood.to_numpy(), prior.to_numpy())
-    cleaned = settings.clean.apply(contexts)
-    faults = Verdicts.from_masks(
-        toxic=pc.invert(settings.toxicity.judge(cleaned.texts).kept),
-        unclean=pc.or_(
-            pc.invert(cleaned.verdicts.kept), pc.less(pc.utf8_length(cleaned.texts), options.min_chars)
-        ),
-        unfinished=pc.greater_equal(pc.utf8_length(contexts), options.max_chars),
+    contexts, likelihood, prior, fault = offered.flatten().flatten()
+    scores, verdicts = options.judge(
+        contexts, texts.take(rows), likelihood.to_numpy(), prior.to_numpy(), own=not options.is_language_model
     )
-    reasons, scores = pc.coalesce(faults.reasons, verdicts.reasons), scores.round(3).astype(np.float32)
+    cleaned = settings.clean.apply(contexts)
+    toxic = Verdicts.from_masks(toxic=pc.invert(settings.toxicity.judge(cleaned.texts).kept))
+    short = pc.less(pc.utf8_length(cleaned.texts), options.min_chars)
+    unclean = Verdicts.from_masks(unclean=pc.or_(pc.invert(cleaned.verdicts.kept), short))
+    reasons = pc.coalesce(toxic.reasons, fault, unclean.reasons, verdicts.reasons)
+    scores = scores.round(3).astype(np.float32)
     table = pa.table({"row": rows, "context": cleaned.texts, "score": scores, "reason": reasons})
     return table.take(np.lexsort((-scores, np.asarray(reasons.is_valid()), rows)))

@@ -8,10 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from caifeng import CaifengError
-from caifeng.models.dialogue_model import DialogueModel
-from caifeng.models.folder import ModelFolder
 from caifeng.pipeline import stages
-from caifeng.pipeline.backtranslate import candidates, ranked
+from caifeng.pipeline.backtranslate import preview
 from caifeng.pipeline.export.exporter import last_skipped
 from caifeng.pipeline.funnel import Judged
 from caifeng.pipeline.plan import RAW, Part, Plan
@@ -130,8 +128,8 @@ def explain(
     pieces, rows = _by_part(row, settings, wanted, rewrites[-1].text if rewrites else text)
     compared = _dedup(pieces, rows, settings, plan) if "dedup" in wanted else 0
     if "backtranslate" in wanted:
-        sentences = [row for row in rows.select(ROW.names).to_pylist() if not pieces[row["id"]].dropped]
-        _backtranslate(pieces, sentences[:MOST_PAIRED], settings)
+        sentences = [pieces[key] for key in rows["id"].to_pylist() if not pieces[key].dropped]
+        _backtranslate(sentences[:MOST_PAIRED], settings, plan)
     copies, count = _copies(text, plan) if plan else ([], 0)
     waiting = len(plan.pending("dedup")) if plan and "dedup" in wanted else 0
     found = copies, count, compared if plan else None, waiting
@@ -209,15 +207,11 @@ def _kept_rows(plan: Plan) -> Iterator[pa.Table]:
         yield pa.concat_tables(held)
 
 
-def _backtranslate(pieces: dict[str, Piece], sentences: list[dict[str, Any]], settings: Settings) -> None:
+def _backtranslate(sentences: list[Piece], settings: Settings, plan: Plan | None) -> None:
     if not sentences:
         return
-    options = settings.backtranslate
-    model = DialogueModel(ModelFolder.open(options.model))
-    for row in sentences:
-        piece = pieces[row["id"]]
-        written = candidates(model, [piece.text], options)
-        offers = ranked(stages.column(written, "text"), stages.column(written, "candidates"), settings)
+    found = preview([piece.text for piece in sentences], settings, plan.contexts if plan else None)
+    for piece, offers in zip(sentences, found, strict=True):
         piece.contexts = [
             Context(one["context"], round(one["score"], 3), one["reason"]) for one in offers.to_pylist()
         ]

@@ -4,6 +4,8 @@ import re
 from pathlib import PurePosixPath
 from typing import Any
 
+from caifeng.pipeline.generators import public_name
+
 SPLITS = {"train": "train", "valid": "validation", "test": "test"}  # the names that `datasets` expects
 CONFIGS = {
     "sentences": "Cleaned, filtered and de-duplicated sentences, in `text`.",
@@ -30,6 +32,8 @@ def dataset_card(manifest: dict[str, Any]) -> str:
     for config, splits in rows.items():
         sizes = ", ".join(f"{SPLITS[split]} {count:,}" for split, count in splits.items())
         lines.append(f"| {config} | {sizes} | {CONFIGS[config]} |")
+    if "pairs" in rows:
+        lines += ["", _writer(manifest["settings"]["backtranslate"])]
     lines += ["", "## Sources and licences", "", "| Source | Sentences | Licence |", "| --- | --- | --- |"]
     for source in manifest["sources"]:
         lines.append(f"| {_plain(source['source'])} | {source['rows']:,} | {_plain(source['licence'])} |")
@@ -39,6 +43,12 @@ def dataset_card(manifest: dict[str, Any]) -> str:
         f"Stages applied: {', '.join(manifest['stages']) or 'none'}. Automatic filters miss some cases.",
     ]
     return "\n".join(lines) + "\n"
+
+
+def _writer(settings: dict[str, Any]) -> str:
+    if name := settings.get("model_name") or settings.get("model"):
+        return f"The model {_plain(public_name(name))} wrote the contexts, and its terms may apply to them."
+    return "caifeng's bundled model wrote the contexts."
 
 
 def _plain(text: str) -> str:

@@ -2,17 +2,18 @@ import pyarrow as pa
 
 from caifeng.filters.toxicity import Toxicity
 from caifeng.pipeline import Settings
-from caifeng.pipeline.backtranslate import CANDIDATES, ranked
+from caifeng.pipeline.backtranslate import ranked
+from caifeng.pipeline.generators import CANDIDATES
 
 
 def test_a_faulty_context_loses_to_a_sound_one_whatever_its_score():
     offered = [
-        ("你这个脑残赶紧滚出去", -1, -9),
-        ("打我电话13800138000", -2, -10),
-        ("我昨天路过那里的时候还看见很多人在排队等", -4, -12),
-        ("有人剧透了结局吗", -3, -11),
-        ("晚饭吃点什么好呢", -17, -23),
-        ("中午去吃面怎么样", -15, -21),
+        ("你这个脑残赶紧滚出去", -1, -9, None),
+        ("打我电话13800138000", -2, -10, None),
+        ("我昨天路过那里的时候还看见很多人在排队等", -4, -12, "unfinished"),
+        ("有人剧透了结局吗", -3, -11, None),
+        ("晚饭吃点什么好呢", -17, -23, None),
+        ("中午去吃面怎么样", -15, -21, None),
     ]
     lists = pa.array([offered], CANDIDATES.field("candidates").type)
     found = ranked(

@@ -114,18 +114,18 @@ def test_kills_at_random_moments_lose_nothing(tmp_path, unbroken, recovers):
 
 
 def test_generation_carries_on_where_it_stopped(tmp_path, unbroken, recovers, monkeypatch):
-    from caifeng.pipeline import backtranslate
+    from caifeng.pipeline import backtranslate, generators
 
-    written, write = [], backtranslate.candidates
+    written, write = [], generators._Own.__call__
 
-    def stopping(model, texts, how):
+    def stopping(writer, texts):
         if len(written) == 6 and stop:
             raise KeyboardInterrupt
         written.extend(texts)
-        return write(model, texts, how)
+        return write(writer, texts)
 
     monkeypatch.setattr(backtranslate, "SAVED_TOGETHER", 3)
-    monkeypatch.setattr(backtranslate, "candidates", stopping)
+    monkeypatch.setattr(generators._Own, "__call__", stopping)
     monkeypatch.setattr("caifeng.pipeline.workers.default_workers", lambda: 1)
     stop = True
     with pytest.raises(KeyboardInterrupt):

@@ -1,0 +1,142 @@
+"""Which model writes the contexts, and each kind of model as a writer of scored candidates."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, fields
+from pathlib import Path, PurePosixPath
+from typing import NamedTuple
+
+import pyarrow as pa
+
+from caifeng import CaifengError
+from caifeng.models.decoding import Decoding
+from caifeng.models.dialogue_model import DialogueModel
+from caifeng.models.folder import ModelFolder
+from caifeng.models.llm import hugging_face
+from caifeng.models.llm.options import Asking
+from caifeng.models.llm.prompts import Answer, LanguageModel, instruction
+from caifeng.models.vocabulary import Direction
+from caifeng.pipeline.signatures import sign
+
+CANDIDATE = pa.struct(
+    {"context": pa.string(), "likelihood": pa.float32(), "prior": pa.float32(), "fault": pa.string()}
+)
+CANDIDATES = pa.schema({"text": pa.string(), "candidates": pa.list_(CANDIDATE)})
+OVERSHOOT = 2  # language models count characters badly, so they may write this many times `max_chars`
+MOST_CUT_OFF = 20  # sentences with no finished answer, before the first that has one
+
+Writer = Callable[[list[str]], pa.Table]  # sentences to CANDIDATES
+
+
+class Identity(NamedTuple):
+    name: str  # what pairs give as their `model`
+    signature: str  # of all that the candidates depend on
+
+
+@dataclass(frozen=True, kw_only=True)
+class Generation(Asking, Decoding):
+    model: Path | None = field(
+        default=None, metadata={"help": "A folder from `caifeng train`, or of a Hugging Face model."}
+    )
+
+    def __post_init__(self) -> None:
+        Decoding.__post_init__(self)
+        Asking.__post_init__(self)
+        if self.model and self.model_name:
+            raise ValueError("model and model_name each name a generator. Set only one")
+        if self.server and self.method == "beam" and self.candidates > 1:
+            raise ValueError("a server has no beam search. Sample, or set candidates to 1 for greedy")
+
+    @property
+    def is_language_model(self) -> bool:
+        """Whether it is someone else's model, and not one of caifeng's own."""
+        return bool(self.model_name or (self.model and (self.model / hugging_face.CONFIG).is_file()))
+
+    def identity(self) -> Identity:
+        """It loads no model and makes no request."""
+        if not self.is_language_model:
+            folder = self._folder()
+            how = [getattr(self, one.name) for one in fields(Decoding)]
+            return Identity(folder.name, sign(CANDIDATE, folder.digest, how))
+        asked = [CANDIDATE, self.prompt, instruction(self), self.max_tokens, self.method, self.candidates]
+        asked += [self.temperature, self.top_p, self.seed, self.extra_fields() if self.server else self.top_k]
+        if self.model:
+            digest = hugging_face.folder_digest(self.model)
+            return Identity(f"{self.model.resolve().name}-{digest[:8]}", sign(digest, asked))
+        name = str(self.model_name)
+        if not self.server and (name.startswith(("/", ".", "~")) or Path(name, hugging_face.CONFIG).exists()):
+            raise CaifengError(f"{name} is a folder, not a name on the Hub. Give it as model.")
+        return Identity(public_name(name), sign(name, asked))
+
+    def writer(self) -> Writer:
+        """Load the model."""
+        if not self.is_language_model:
+            return _Own(DialogueModel(self._folder()), self)
+        if not self.server:
+            return _Prompted(hugging_face.HuggingFace(self.model or str(self.model_name), self, self), self)
+        from caifeng.models.llm.server import Server
+
+        return _Prompted(Server(self.server, self, self), self)
+
+    def _folder(self) -> ModelFolder:
+        try:
+            return ModelFolder.open(self.model)
+        except CaifengError as error:
+            if self.model and not self.model.exists():
+                raise CaifengError(f"{error} For a model on the Hugging Face Hub, set model_name.") from None
+            raise
+
+
+def public_name(model_name: str) -> str:
+    """A server may know its model by a path, which is no business of those who get the data."""
+    return PurePosixPath(model_name).name if model_name.startswith("/") else model_name
+
+
+@dataclass
+class _Own:
+    model: DialogueModel
+    how: Decoding
+
+    def __call__(self, texts: list[str]) -> pa.Table:
+        most = self.how.max_chars
+        written = self.model.write(Direction.BACKWARD, texts, self.how)
+        # One that ran into the length limit is never chosen, so it is not worth the work of a prior.
+        written = [[one for one in some if len(one.text) < most] or some[:1] for some in written]
+        priors = iter(self.model.prior(Direction.FORWARD, [one.text for some in written for one in some]))
+        offers = [
+            [(*one, next(priors), None if len(one.text) < most else "unfinished") for one in some]
+            for some in written
+        ]
+        return pa.table([texts, offers], schema=CANDIDATES)
+
+
+class _Prompted:
+    """Few servers give probabilities, and none the prior, so the bundled model scores what is written."""
+
+    def __init__(self, model: LanguageModel, options: Generation) -> None:
+        self._model, self._options = model, options
+        self._scorer = DialogueModel(ModelFolder.open())
+        self._cut_off, self._finished = 0, False
+
+    def __call__(self, texts: list[str]) -> pa.Table:
+        return pa.table([texts, list(map(self._offers, texts))], schema=CANDIDATES)
+
+    def _offers(self, sentence: str) -> list[tuple[str, float, float, str | None]]:
+        from caifeng.models.llm.tidying import tidy
+
+        answers = list(dict.fromkeys(map(tidy, self._model.ask(sentence))))
+        self._watch(answers)
+        contexts, most = [answer.text for answer in answers], OVERSHOOT * self._options.max_chars
+        faults = [fault or ("too_long" if len(text) > most else None) for text, fault in answers]
+        likelihoods = self._scorer.score(Direction.BACKWARD, [sentence] * len(contexts), contexts)
+        priors = self._scorer.prior(Direction.FORWARD, contexts)
+        return list(zip(contexts, likelihoods, priors, faults, strict=True))
+
+    def _watch(self, answers: list[Answer]) -> None:
+        """A model that spends every token on thinking would otherwise run up a bill for nothing."""
+        self._finished |= any(answer.fault != "unfinished" for answer in answers)
+        self._cut_off += not self._finished
+        if not self._finished and self._cut_off >= MOST_CUT_OFF:
+            raise CaifengError(
+                f"{self._options.model_name or self._options.model} finished no answer for {MOST_CUT_OFF} "
+                "sentences. Raise max_tokens, or turn its thinking off."
+            )

@@ -1,0 +1,262 @@
+"""Back-translation through a mock OpenAI-compatible server."""
+
+import json
+import threading
+from dataclasses import replace
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pyarrow as pa
+import pytest
+
+from caifeng import CaifengError
+from caifeng.pipeline import Project, Settings, curate
+from caifeng.pipeline.backtranslate import Backtranslate
+from caifeng.pipeline.explain import explain
+
+KEY = "sk-given-0123456789"
+# Fluent, but far too unlikely for the bundled model.
+CONTEXTS = ["姥姥腌的酱菜你尝过没？", "陶艺课结业展你报名了吗", "听说隔壁琴行搬去郊区啦"]
+
+
+def completion(content, finish="stop"):
+    return 200, {"choices": [{"message": {"content": content}, "finish_reason": finish}]}
+
+
+def usual(body):
+    return completion(f"<think>想一想</think>\n甲：“{CONTEXTS[body['seed'] % 3]}”")
+
+
+def prompt_of(body):
+    return body["messages"][0]["content"]
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        body = json.loads(self.rfile.read(int(self.headers["content-length"])))
+        self.server.bodies.append(body)
+        self.server.headers.append({name.lower(): value for name, value in self.headers.items()})
+        if not (answer := self.server.answer(body)):
+            return  # the connection drops
+        status, content = answer
+        self.send_response(status)
+        self.send_header("content-type", "text/html" if isinstance(content, str) else "application/json")
+        self.send_header("retry-after-ms", "1")
+        self.send_header("location", "/elsewhere")
+        self.end_headers()
+        self.wfile.write(content if isinstance(content, bytes) else json.dumps(content).encode())
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def server(monkeypatch):
+    monkeypatch.delenv("CAIFENG_API_KEY", raising=False)
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as mock:
+        mock.bodies, mock.headers, mock.answer = [], [], usual
+        mock.url = f"http://127.0.0.1:{mock.server_port}/v1"
+        threading.Thread(target=mock.serve_forever, args=[0.01], daemon=True).start()
+        yield mock
+        mock.shutdown()
+
+
+@pytest.fixture
+def project(tmp_path, server, write_rows, sentences):
+    made = Project(tmp_path / "p")
+    made.import_files([write_rows("a.parquet", sentences)])
+    (made.root / "caifeng.toml").write_text(
+        f'[backtranslate]\nserver = "{server.url}"\nmodel_name = "/models/big-chat"\nretries = 1'
+    )
+    return Project(made.root)
+
+
+def change(project, **values):
+    project.settings = project.settings.changed("backtranslate", values)
+    return project
+
+
+def alone(server, texts, **values):
+    options = Backtranslate(server=server.url, model_name="chat", **{"retries": 1} | values)
+    skip = ["likes", "clean", "length", "toxicity", "dedup"]
+    return curate(pa.table({"text": texts}), Settings(backtranslate=options), skip=skip)
+
+
+def test_fluent_contexts_are_kept_and_credited(project, exported):
+    project.update()
+    pairs = exported(project.root, "pairs")
+    assert len(pairs) == 12
+    assert {pair["context"] for pair in pairs} <= set(CONTEXTS)
+    assert {pair["model"] for pair in pairs} == {"big-chat"}
+    assert "The model big-chat wrote" in (project.root / "export/README.md").read_text("utf-8")
+
+
+def test_requests_depend_on_the_sentence_and_seed_alone(server, sentences):
+    def requests(texts, **values):
+        server.bodies.clear()
+        alone(server, texts, **values)
+        return sorted(json.dumps(body) for body in server.bodies if sentences[0] in prompt_of(body))
+
+    first = requests(sentences)
+    assert len(set(first)) == 3
+    assert requests(sentences[:1], concurrency=1) == first
+    assert not set(requests(sentences[:1], seed=1)) & set(first)
+
+
+def test_nothing_is_asked_twice(project, server, sentences, exported, monkeypatch):
+    project.update()
+    chosen = {pair["response"]: pair["context"] for pair in exported(project.root, "pairs")}
+    monkeypatch.setattr(Backtranslate, "writer", None)
+    assert explain(sentences[0], project).pieces[0].contexts[0].text == chosen[sentences[0]]
+    change(project, concurrency=1, timeout=5, server=server.url + "/")
+    assert project.status()["export"]["current"]
+    assert change(project, max_copied=0.3).update()["backtranslate"].kept == 12
+    project.forget(texts=[sentences[0]])
+    assert len(exported(project.root, "pairs")) == 11
+    assert not any(sentences[0].encode() in path.read_bytes() for path in project.root.rglob("*.parquet"))
+    for values in ({"model_name": "other"}, {"prompt": "{text}"}, {"extra_body": '{"top_k": 1}'}):
+        assert change(Project(project.root), **values).status()["pending_parts"]["backtranslate"]
+
+
+def test_explain_asks_for_a_new_sentence_and_saves_nothing(project, server, snapshot):
+    before = snapshot(project.root)
+    assert explain("楼下新开的书店居然通宵营业", project).pieces[0].contexts[0].text in CONTEXTS
+    assert (len(server.bodies), snapshot(project.root)) == (3, before)
+
+
+def test_a_run_that_fails_keeps_its_answers(project, server, sentences):
+    server.answer = lambda body: (503, {}) if sentences[5] in prompt_of(body) else usual(body)
+    with pytest.raises(CaifengError, match="answered 503"):
+        project.update()
+    answered = [text for text in sentences if sum(text in prompt_of(body) for body in server.bodies) == 3]
+    server.answer, server.bodies = usual, []
+    assert project.update()["backtranslate"].kept == 12
+    assert answered
+    assert len(server.bodies) == 3 * (12 - len(answered))
+
+
+def test_passing_faults_are_retried(server, sentences):
+    faults = [(429, {}), (500, {}), None]
+    server.answer = lambda body: faults.pop(0) if faults else usual(body)
+    assert len(alone(server, sentences[:1], retries=3, candidates=1).kept) == 1
+    assert server.bodies == server.bodies[:1] * 4
+
+
+def test_concurrency_is_reached_and_not_passed(server, sentences):
+    together, busy, most = threading.Barrier(3, timeout=30), [], []
+
+    def answer(body):
+        busy.append(body)
+        most.append(len(busy))
+        together.wait()
+        busy.pop()
+        return usual(body)
+
+    server.answer = answer
+    assert len(alone(server, sentences, concurrency=3, candidates=1).kept) == 12
+    assert max(most) == 3
+
+
+@pytest.mark.parametrize(
+    ("answer", "reason"),
+    [
+        (completion("你这个脑残赶紧滚出去"), "toxic"),
+        (completion("Sure, here is a context."), "unclean"),
+        (completion(None), "unclean"),
+        (completion("牛肉面比以前贵了吗"), "parroting"),
+        (completion("中午去吃面怎么", "length"), "unfinished"),
+        (completion("抱歉，我无法完成这个请求。"), "off_task"),
+        (completion("".join(CONTEXTS) + "我昨天路过那里还看见很多人"), "too_long"),
+        (completion(None, "content_filter"), "refused"),
+        ((400, {"error": {"message": "inappropriate content"}}), "refused"),
+    ],
+)
+def test_bad_answers_are_rejected_with_a_reason(server, sentences, answer, reason):
+    server.answer = lambda body: answer if sentences[3] in prompt_of(body) else usual(body)
+    result = alone(server, sentences[2:4], candidates=1)
+    assert (len(result.kept), result.rejected["reason"].to_pylist()) == (1, [reason])
+
+
+@pytest.mark.parametrize(
+    ("answer", "message"),
+    [
+        ((400, {"error": {"message": "no max_tokens here"}}), r"400 \(no max_tokens here\).*extra_body"),
+        ((401, {"error": {"message": f"bad key\n{KEY}"}}), r"\(bad key \*\*\*\).*CAIFENG_API_KEY"),
+        ((404, "nothing"), "404.*/v1"),
+        ((307, {}), "Redirects are not followed"),
+        ((200, "<html>"), "no chat completion"),
+        ((200, b'{"choices": ['), "no chat completion"),
+        ((200, {"choices": []}), "no chat completion"),
+        ((200, {"choices": [{"message": {"content": 5}}]}), "no chat completion"),
+        (None, "cannot be reached"),
+    ],
+)
+def test_a_faulty_server_stops_the_run(server, sentences, monkeypatch, answer, message):
+    monkeypatch.setenv("CAIFENG_API_KEY", KEY)
+    server.answer = lambda body: answer
+    with pytest.raises(CaifengError, match=message):
+        alone(server, sentences[:1], retries=0)
+
+
+def test_a_silent_server_times_out(server, sentences):
+    over = threading.Event()
+    server.answer = lambda body: over.wait(30) and None
+    with pytest.raises(CaifengError, match="did not answer in time"):
+        alone(server, sentences[:1], retries=0, timeout=0.05)
+    over.set()
+
+
+def test_a_model_that_only_thinks_is_stopped_early(server):
+    server.answer = lambda body: completion("<think>嗯", "length")
+    with pytest.raises(CaifengError, match="Raise max_tokens"):
+        alone(server, [f"第{number}句话" for number in range(200)], candidates=1, concurrency=1)
+    assert len(server.bodies) < 30
+
+
+def test_nothing_of_the_environment_is_used_unasked(server, sentences, monkeypatch):
+    for name in ("API_KEY", "ADMIN_KEY", "ORG_ID", "PROJECT_ID"):
+        monkeypatch.setenv(f"OPENAI_{name}", "private")
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "X-Token: private")
+    monkeypatch.setenv("OPENAI_BASE_URL", server.url + "/private")
+    alone(server, sentences[:1])
+    assert "private" not in str(server.headers)
+    assert not any("authorization" in headers for headers in server.headers)
+
+
+def test_the_key_goes_to_the_server_and_nowhere_else(project, server, caifeng, monkeypatch):
+    monkeypatch.setenv("CAIFENG_API_KEY", KEY)
+    monkeypatch.setenv("OPENAI_LOG", "debug")
+    server.answer = lambda body: usual(body) if "晚霞" in prompt_of(body) else completion(f"key {KEY}")
+    done = caifeng("run", "-p", project.root)
+    assert {headers["authorization"] for headers in server.headers} == {f"Bearer {KEY}"}
+    assert KEY not in done.stdout + done.stderr
+    assert not any(KEY.encode() in path.read_bytes() for path in project.root.rglob("*") if path.is_file())
+
+
+def test_the_request_can_be_changed(server, sentences):
+    extra = '{"max_tokens": null, "max_completion_tokens": 900}'
+    alone(server, sentences[:1], prompt="猜：{text}", extra_body=extra, method="beam", candidates=1)
+    [body] = server.bodies
+    assert (prompt_of(body), body["temperature"]) == (f"猜：{sentences[0]}", 0)
+    assert (body["max_completion_tokens"], "max_tokens" in body) == (900, False)
+
+
+@pytest.mark.parametrize(
+    ("values", "message"),
+    [
+        ({"server": "127.0.0.1:8000"}, "must be a URL"),
+        ({"server": "http://127.0.0.1:port"}, "must be a URL"),
+        ({"server": f"http://me:{KEY}@127.0.0.1/v1"}, "cannot hold a password"),
+        ({"server": f"http://127.0.0.1/v1?key={KEY}"}, "cannot hold a password"),
+        ({"model_name": None}, "needs model_name"),
+        ({"model": "folder"}, "Set only one"),
+        ({"method": "beam"}, "no beam search"),
+        ({"prompt": "写一句"}, "must hold {text}"),
+        ({"extra_body": "[1]"}, "JSON object"),
+        ({"extra_body": '{"stream": true}'}, "cannot set stream"),
+        ({"concurrency": 0}, "concurrency"),
+    ],
+)
+def test_bad_settings_are_refused(values, message):
+    with pytest.raises(ValueError, match=message) as caught:
+        replace(Backtranslate(server="http://127.0.0.1/v1", model_name="chat"), **values)
+    assert KEY not in str(caught.value)
