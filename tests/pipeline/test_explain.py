@@ -119,6 +119,7 @@ def test_rows_that_await_a_run_are_said_to(project, tmp_path):
 
 
 def test_the_chosen_context_is_that_of_a_run_and_nothing_is_written(project):
+    project.settings = project.settings.changed("backtranslate", {"candidates": 12})  # some are cut off
     before = sorted(project.root.rglob("*"))
     [piece] = explain(WALK, project).pieces
     assert sorted(project.root.rglob("*")) == before
