@@ -12,7 +12,7 @@ from caifeng import CaifengError
 from caifeng.models.batches import Pairs
 from caifeng.models.matcher import Matcher, mismatched
 
-VERSION = 1  # in the signature: raise it when a change here or in the matcher moves Adver
+VERSION = 2  # in the signature: raise it when a change here or in the matcher moves Adver
 FOLDS = 5
 MIN_CONTEXTS = 200
 MAX_PAIRS = 200_000
@@ -51,14 +51,14 @@ class Discriminator:
 
     def accepts(self, replies: Sequence[str]) -> np.ndarray:
         """Whether each reply fits the context in its place. One with no letters, or a parrot, never does."""
-        pairs = zip(self._contexts, replies, strict=True)
+        sides = self._contexts, replies
+        pairs = zip(*sides, strict=True)
         accepted = np.array(
             [bool(_letters(reply)) and not parrots(context, reply) for context, reply in pairs]
         )
         for fold, matcher in enumerate(self._matchers):
             rows = np.flatnonzero(self._folds == fold).tolist()
-            odds = matcher.log_odds([self._contexts[row] for row in rows], [replies[row] for row in rows])
-            accepted[rows] &= odds > 0
+            accepted[rows] &= matcher.accepts(*([side[at] for at in rows] for side in sides))
         return accepted
 
 

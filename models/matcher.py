@@ -1,4 +1,4 @@
-"""A small model that tells real pairs from mismatched ones. It trains in seconds, without PyTorch."""
+"""A small model that tells real pairs from made-up ones. It trains in seconds, without PyTorch."""
 
 from collections.abc import Sequence
 
@@ -12,14 +12,17 @@ COMMONEST = 8000  # n-grams that topics are made of
 TOPICS = 96
 POWER_STEPS = 4
 WEIGHED_PAIRS = 10_000
+ECHO_CHARS = (2, 4)
+ECHO_ODDS = 2  # real replies repeat words too, so an echo must be this much likelier before it counts as one
 RIDGE = 1.0
 NEWTON_STEPS = 15
 
 
 class Matcher:
-    """A logistic regression on a few likenesses of a context and a reply.
+    """Two logistic regressions on a few likenesses of a context and a reply, and a pair must pass both.
 
-    Each text is as often in a mismatched pair as in a real one, so no reply scores well by itself.
+    One tells real pairs from mismatched ones. Alone it would accept any text that repeats a word of the
+    context, so the other tells real pairs from such echoes.
     """
 
     def __init__(self, contexts: Sequence[str], responses: Sequence[str]) -> None:
@@ -35,19 +38,27 @@ class Matcher:
         self._usual_size = _sizes([*contexts[:cut], *responses[:cut]]).mean()
 
         contexts, responses = contexts[cut:], responses[cut:]
-        real, wrong = (self._likenesses(contexts, side) for side in (responses, mismatched(responses)))
-        self._weights = _logistic(real, wrong)
+        wrong = mismatched(responses)
+        real = self._likenesses(contexts, responses)
+        self._not_mismatched = _logistic(real, self._likenesses(contexts, wrong))
+        self._not_echo = _logistic(real, self._likenesses(contexts, echoes(contexts, wrong)))
 
-    def log_odds(self, contexts: Sequence[str], replies: Sequence[str]) -> np.ndarray:
-        """Above 0 where a pair is likelier real than mismatched."""
-        return np.asarray(self._likenesses(contexts, replies) @ self._weights)
+    def accepts(self, contexts: Sequence[str], replies: Sequence[str]) -> np.ndarray:
+        rows = self._likenesses(contexts, replies)
+        return np.asarray((rows @ self._not_mismatched > 0) & (rows @ self._not_echo > -np.log(ECHO_ODDS)))
 
     def _likenesses(self, contexts: Sequence[str], replies: Sequence[str]) -> np.ndarray:
         characters, bigrams = ([_held(side, n) for side in (contexts, replies)] for n in (1, 2))
-        shared = [(self._weighted(a) * self._weighted(b)).sum(1) for a, b in (characters, bigrams)]
-        left, right = (self._placed(a + b) for a, b in zip(characters, bigrams, strict=True))
+        cosines = [(self._weighted(a) * self._weighted(b)).sum(1) for a, b in (characters, bigrams)]
+        same_characters, same_bigrams = ((a * b).sum(1) for a, b in (characters, bigrams))
+        runs = [same_bigrams > size for size in (0, 1, 3)]
+        scattered = np.log1p(np.maximum(same_characters - same_bigrams, 0))
+        asked, said = (a + b for a, b in zip(characters, bigrams, strict=True))
+        topic = (self._placed(asked) * self._placed(said - said * asked)).sum(1)  # of what the reply adds
         sizes = (_sizes(contexts) - self._usual_size) * (_sizes(replies) - self._usual_size)
-        return np.column_stack([np.ones(len(sizes)), *shared, *np.sqrt(shared), (left * right).sum(1), sizes])
+        return np.column_stack(
+            [np.ones(len(sizes)), *cosines, *np.sqrt(cosines), *runs, scattered, topic, sizes]
+        )
 
     def _weighted(self, held: sparse.csr_array) -> sparse.csr_array:
         """TF-IDF rows of length 1."""
@@ -64,6 +75,16 @@ def mismatched(responses: Sequence[str]) -> list[str]:
     """The responses in a seeded order in which none keeps its place."""
     order = np.random.default_rng(0).permutation(len(responses))
     return [responses[row] for row in np.roll(order, 1)[np.argsort(order)]]
+
+
+def echoes(contexts: Sequence[str], replies: Sequence[str]) -> list[str]:
+    """The replies, each with a few characters overwritten by a piece of the context."""
+    random, echoed = np.random.default_rng(0), []
+    for context, reply in zip(contexts, replies, strict=True):
+        size = int(random.integers(*ECHO_CHARS, endpoint=True))
+        start, at = (random.integers(max(len(text) - size, 0) + 1) for text in (context, reply))
+        echoed.append(reply[:at] + context[start : start + size] + reply[at + size :])
+    return echoed
 
 
 def _held(texts: Sequence[str], n: int) -> sparse.csr_array:

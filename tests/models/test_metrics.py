@@ -1,4 +1,6 @@
 import math
+import re
+from pathlib import Path
 
 import numpy as np
 import pyarrow.parquet as pq
@@ -139,7 +141,7 @@ def test_adver_is_the_share_of_replies_that_fit():
     replies = [*references[:10], *other_topic[10:20], *contexts[20:30], *["", "……"] * 5]
     assert evaluator.score(replies)["adver"].value == 10 / 40
     assert evaluator.discriminator.check.real == 1
-    assert "|adver:v1-trained-" in evaluator.signature
+    assert "|adver:v2-trained-" in evaluator.signature
 
 
 def test_cross_fitting_learns_what_is_there_and_nothing_by_heart():
@@ -164,6 +166,14 @@ def test_adver_on_real_pairs_rewards_neither_parrots_nor_stock_replies(shared):
     table = pq.read_table(shared / "data/dialogue/forum-valid.parquet", columns=["context", "response"])
     pairs = Pairs(*(side[::10] for side in table.to_pydict().values()))
     discriminator = Discriminator(pairs)
-    assert discriminator.check.accuracy > 0.68
+    assert discriminator.check.accuracy > 0.65
     assert not discriminator.accepts(pairs.contexts).any()
     assert discriminator.accepts(["我不知道"] * len(pairs.contexts)).mean() < discriminator.check.real / 2
+    echoes = [f"{context[:3]}是什么意思啊" for context in pairs.contexts]
+    assert discriminator.accepts(echoes).mean() < discriminator.check.real / 2
+
+
+def test_the_example_in_the_docs_runs():
+    page = (Path(__file__).parents[2] / "docs/evaluating.md").read_text("utf-8")
+    exec(re.search(r"```python\n(.*?)```", page, re.S)[1], names := {})
+    assert names["ours"]["bleu_2"].value > names["dull"]["bleu_2"].value
