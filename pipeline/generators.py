@@ -1,5 +1,6 @@
 """Which model writes the contexts, and each kind of model as a writer of scored candidates."""
 
+import os
 from collections.abc import Callable
 from dataclasses import dataclass, field, fields
 from pathlib import Path, PurePosixPath
@@ -69,6 +70,8 @@ class Generation(Asking, Decoding):
 
     def writer(self) -> Writer:
         """Load the model."""
+        # Without this at its import, ONNX Runtime contacts its makers, whatever it is told later.
+        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
         if not self.is_language_model:
             return _Own(DialogueModel(self._folder()), self)
         if not self.server:
