@@ -88,25 +88,28 @@ def utf8_buffers(texts: pa.Array) -> tuple[np.ndarray, np.ndarray]:
 
 
 @kernel
+def code_at(data: np.ndarray, at: int) -> tuple[np.uint32, int]:
+    """The code point whose UTF-8 starts at `at`, and where the next one starts."""
+    # numba checks a signed index for wrap-around, which here would double the time.
+    first = np.int64(data[np.uint64(at)])
+    if first < 0x80:
+        return np.uint32(first), at + 1
+    code = first << 6 | data[np.uint64(at + 1)] & 0x3F
+    if first < 0xE0:
+        return np.uint32(code & 0x7FF), at + 2
+    code = code << 6 | data[np.uint64(at + 2)] & 0x3F
+    if first < 0xF0:
+        return np.uint32(code & 0xFFFF), at + 3
+    return np.uint32((code << 6 | data[np.uint64(at + 3)] & 0x3F) & 0x1FFFFF), at + 4
+
+
+@kernel
 def _decode(data: np.ndarray, starts: np.ndarray, codes: np.ndarray, offsets: np.ndarray) -> None:
     count = 0
     for row in range(len(starts) - 1):
-        at = starts[row]
-        while at < starts[row + 1]:
-            code = np.int64(data[at])
-            if code < 0x80:
-                at += 1
-            elif code < 0xE0:
-                code = (code & 0x1F) << 6 | data[at + 1] & 0x3F
-                at += 2
-            elif code < 0xF0:
-                code = (code & 0x0F) << 12 | (data[at + 1] & 0x3F) << 6 | data[at + 2] & 0x3F
-                at += 3
-            else:
-                code = (code & 0x07) << 18 | (data[at + 1] & 0x3F) << 12
-                code |= (data[at + 2] & 0x3F) << 6 | data[at + 3] & 0x3F
-                at += 4
-            codes[count] = code
+        at, stop = starts[row], starts[row + 1]
+        while at < stop:
+            codes[np.uint64(count)], at = code_at(data, at)
             count += 1
         offsets[row + 1] = count
 

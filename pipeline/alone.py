@@ -26,7 +26,7 @@ from caifeng.pipeline.settings import Settings
 from caifeng.pipeline.store import with_ids
 from caifeng.pipeline.workers import in_order
 
-OUTPUTS = {"toxicity": SCORED, "backtranslate": PAIR}
+OUTPUTS = {"clean": ROW, "backtranslate": PAIR}  # clean changes the text, so a score no longer fits it
 
 
 def judge_all(
@@ -63,15 +63,16 @@ def stage_files(
         start = 1
         for rows, aside in chunks:
             broken.append(aside)
-            yield with_ids(rows, number, start) if rows["id"].null_count or several else rows
+            rows = with_ids(rows, number, start) if rows["id"].null_count or several else rows
+            yield conform(rows, SCORED)
             start += len(rows)
 
     def batches() -> Iterator[Iterator[pa.Table]]:
-        for number, reading in enumerate(open_inputs(files, options), 1):
+        for number, reading in enumerate(open_inputs(files, options, SCORED), 1):
             progress.note(f"{reading.name}: {reading.note}")
             yield parts(counted(reading, progress), number)
 
-    schema, tallies = OUTPUTS.get(stage, ROW), []
+    schema, tallies = OUTPUTS.get(stage, SCORED), []
     cache = output.with_name(f".{output.name}.contexts")  # lets a stopped run carry on
     with ExitStack() as stack:
 

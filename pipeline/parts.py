@@ -77,7 +77,8 @@ class Shelf:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self._unchecked = {path.name.rsplit(".", 2)[0]: path for path in sorted(folder.glob("[!.]*.parquet"))}
+        paths = sorted(folder.glob("[!.]*.parquet"), key=str)
+        self._unchecked = {path.name.rsplit(".", 2)[0]: path for path in paths}
         self._whole: dict[str, Path] = {}
 
     def __contains__(self, stem: str) -> bool:

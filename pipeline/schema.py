@@ -3,6 +3,7 @@
 from typing import Any, Literal, NamedTuple, get_args
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 Kind = Literal["comment", "saying", "highlight"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
@@ -56,6 +57,11 @@ def make_table(schema: pa.Schema, size: int, /, **columns: Any) -> pa.Table:
 def conform(rows: pa.Table, schema: pa.Schema, /, **columns: Any) -> pa.Table:
     """`rows` under another schema, with `columns` added or replaced."""
     return make_table(schema, len(rows), **dict(zip(rows.column_names, rows.columns, strict=True)) | columns)
+
+
+def numbered(prefix: str, numbers: Any) -> pa.Array:
+    """Each of the numbers, written after `prefix`."""
+    return pc.binary_replace_slice(pa.array(numbers, pa.int64()).cast(pa.string()), 0, 0, prefix)
 
 
 class Chunk(NamedTuple):

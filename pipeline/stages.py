@@ -49,7 +49,7 @@ def clean(rows: pa.Table, settings: "Settings") -> Judged:
     highlights = np.asarray(pc.equal(column(rows, "kind"), "highlight"))
     cleaned = settings.clean.apply(column(rows, "text"), highlights, settings.length.max_chars)
     pieces = len(cleaned.rows) - len(rows)
-    rewritten = cleaned.verdicts.kept
+    split = np.zeros(len(rows), bool)
     if pieces:
         sizes = np.bincount(cleaned.rows)
         split = sizes[cleaned.rows] > 1
@@ -59,9 +59,10 @@ def clean(rows: pa.Table, settings: "Settings") -> Judged:
         rows = conform(
             rows, ROW, id=pc.binary_join_element_wise(rows["id"], suffixes, "-", null_handling="skip")
         )
-        rewritten = pc.or_(rewritten, split)
-    rows = conform(rows, ROW, text=pc.if_else(rewritten, cleaned.texts, rows["text"]))
-    return Judged.of(rows, cleaned.verdicts, pieces=pieces)
+    judged = Judged.of(conform(rows, ROW, text=cleaned.texts), cleaned.verdicts, pieces=pieces)
+    aside, dropped = judged.rejected, np.asarray(cleaned.verdicts.reasons.is_valid())
+    texts = pc.if_else(split[dropped], aside["text"], rows["text"].filter(dropped))
+    return judged._replace(rejected=conform(aside, aside.schema, text=texts))
 
 
 def length(rows: pa.Table, settings: "Settings") -> Judged:

@@ -12,14 +12,13 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from filelock import FileLock, Timeout
 
 from caifeng import CaifengError
 from caifeng.pipeline.folders import replace_folder, restore_folders
 from caifeng.pipeline.layout import INDEX, LOCK, MARKER, OWNED, SCRATCH
 from caifeng.pipeline.parts import draft_of, is_whole, read_part, replacing, write_part
-from caifeng.pipeline.schema import BROKEN, ROW, Chunk, conform
+from caifeng.pipeline.schema import BROKEN, ROW, Chunk, conform, numbered
 from caifeng.pipeline.tombstones import Tombstones
 from caifeng.pipeline.workers import in_order
 
@@ -213,8 +212,7 @@ def write_json(path: Path, content: Any) -> None:
 
 def with_ids(rows: pa.Table, batch: int, start: int) -> pa.Table:
     """An id is the batch's number and the row's place in it."""
-    places = pa.array(np.arange(start, start + len(rows))).cast(pa.string())
-    return conform(rows, ROW, id=pc.binary_join_element_wise(str(batch), places, "-"))
+    return conform(rows, rows.schema, id=numbered(f"{batch}-", np.arange(start, start + len(rows))))
 
 
 def _numbered(chunks: Iterable[Chunk], batch: int, now: datetime) -> Iterator[Chunk]:
@@ -226,8 +224,8 @@ def _numbered(chunks: Iterable[Chunk], batch: int, now: datetime) -> Iterator[Ch
 
 
 def _write_batch(folder: Path, batch: Batch, chunks: Iterable[Chunk]) -> Batch:
-    def write(numbered: tuple[int, pa.Table]) -> tuple[pa.Table, Path]:
-        at, rows = numbered
+    def write(placed: tuple[int, pa.Table]) -> tuple[pa.Table, Path]:
+        at, rows = placed
         return rows, write_part(folder, f"{at:05}", rows, durable=True)
 
     def filled() -> Iterator[pa.Table]:

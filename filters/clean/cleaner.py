@@ -100,20 +100,23 @@ class Clean:
 def _judge(done: _Rewritten) -> tuple[pa.Array, pa.Array]:
     """The reason and the detail for each row. The first reason that applies wins."""
     makeup = Makeup.of(done.texts)
-    reasons = np.full(len(done.rows), None, object)
-    details = reasons.copy()
-    undecided = np.ones(len(done.rows), np.bool_)
+    # What was said of each row, as a place in these lists. The first place stands for nothing.
+    reasons: list[str | None] = [None]
+    details: list[str | None] = [None]
+    reason_of, detail_of = np.zeros((2, len(done.rows)), np.int32)
 
     def reject(reason: str, rows: np.ndarray) -> None:
-        reasons[rows[undecided[rows]]] = reason
-        undecided[rows] = False
+        reason_of[rows[reason_of[rows] == 0]] = len(reasons)
+        reasons.append(reason)
 
     def reject_matches(rule: Rejection, rows: np.ndarray) -> None:
-        rows = rows[undecided[rows]]
+        rows = rows[reason_of[rows] == 0]
         if len(rows):
             found, phrases = rule.search(done.texts.take(rows))
-            details[rows[found]] = phrases
             reject(rule.reason, rows[found])
+            if phrases:
+                detail_of[rows[found]] = len(details) + np.arange(len(phrases))
+                details.extend(phrases)
 
     reject("garbled", np.flatnonzero(done.unsettled))
     for rule in NUMBER_REJECTIONS:
@@ -124,4 +127,4 @@ def _judge(done: _Rewritten) -> tuple[pa.Array, pa.Array]:
     reject("not_chinese", np.flatnonzero(makeup.not_chinese))
     reject("repetitive", np.flatnonzero(makeup.repetitive))
     reject_matches(FRAGMENT, np.flatnonzero(np.bincount(done.rows)[done.rows] > 1))
-    return pa.array(reasons, pa.string()), pa.array(details, pa.string())
+    return pa.array(reasons, pa.string()).take(reason_of), pa.array(details, pa.string()).take(detail_of)

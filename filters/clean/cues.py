@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from caifeng.filters.codepoints import CodePoints, kernel
+from caifeng.filters.codepoints import code_at, kernel, utf8_buffers
 
 EDGE = "\ud800"  # stands before and after every row; no text can hold a surrogate
 _EDGE_CODE = ord(EDGE)
@@ -49,7 +49,7 @@ class Scanner:
 
     def scan(self, texts: pa.Array) -> np.ndarray:
         found = np.empty(len(texts), np.uint64)
-        _scan(*CodePoints.of(texts), self._table, found)
+        _scan(*utf8_buffers(texts), self._table, found)
         return found
 
     def holding(self, found: np.ndarray, cues: Iterable[Cue]) -> np.ndarray:
@@ -62,20 +62,20 @@ class Scanner:
 def _select(found: np.ndarray, bits: np.uint64, places: np.ndarray) -> int:
     count = 0
     for place in range(len(found)):
-        if found[place] & bits:
-            places[count] = place
-            count += 1
+        places[count] = place
+        count += found[place] & bits != 0
     return count
 
 
 @kernel
-def _scan(codes: np.ndarray, offsets: np.ndarray, table: np.ndarray, found: np.ndarray) -> None:
+def _scan(data: np.ndarray, starts: np.ndarray, table: np.ndarray, found: np.ndarray) -> None:
     for row in range(len(found)):
         bits = np.uint64(0)
         expected = table[_EDGE_CODE, 1]
         previous, repeats = -1, 0
-        for at in range(offsets[row], offsets[row + 1]):
-            code = np.uint32(codes[np.uint64(at)])  # unsigned, so numba does not check for wrap-around
+        at, stop = starts[row], starts[row + 1]
+        while at < stop:
+            code, at = code_at(data, at)
             repeats = repeats + 1 if code == previous else 0
             bits |= table[code, 0] | expected & table[code, 2] | np.uint64(repeats >= 3)
             previous, expected = int(code), table[code, 1]

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from caifeng.filters.clean.characters import HANZI, KANA, LATIN, NUMERALS, OTHER_LETTERS
 from caifeng.filters.clean.cues import mark
-from caifeng.filters.codepoints import CodePoints, kernel
+from caifeng.filters.codepoints import code_at, kernel, utf8_buffers
 
 _HANZI, _KANA, _LETTER, _DIGIT, _NUMERAL = 1, 2, 4, 8, 16
 _SLOTS = 4096
@@ -39,8 +39,8 @@ class Makeup(NamedTuple):
 
     @classmethod
     def of(cls, texts: pa.Array) -> "Makeup":
-        counts = np.empty((len(cls._fields), len(texts)), np.int64)
-        _count(*CodePoints.of(texts), _classes(), np.full((_SLOTS, 2), -1), counts)
+        counts = np.empty((len(cls._fields), len(texts)), np.int32)
+        _count(*utf8_buffers(texts), _classes(), np.full((_SLOTS, 2), -1), counts)
         return cls(*counts)
 
     @property
@@ -60,20 +60,24 @@ class Makeup(NamedTuple):
 
 @kernel
 def _count(
-    codes: np.ndarray, offsets: np.ndarray, classes: np.ndarray, seen: np.ndarray, counts: np.ndarray
+    data: np.ndarray, starts: np.ndarray, classes: np.ndarray, seen: np.ndarray, counts: np.ndarray
 ) -> None:
-    for row in range(len(offsets) - 1):
+    place = 0  # counts the characters of all rows
+    for row in range(len(starts) - 1):
         hanzi = kana = alnum = words = numerals = echoes = trigram = previous = 0
-        for at in range(offsets[row], offsets[row + 1]):
-            code = np.uint32(codes[np.uint64(at)])
+        at, stop = starts[row], starts[row + 1]
+        place += _ECHO_REACH  # so that no echo reaches back into the row before
+        while at < stop:
+            code, at = code_at(data, at)
+            place += 1
             kind = int(classes[code])
             numerals += kind >= _NUMERAL
             if kind & _HANZI:
                 hanzi += 1
                 trigram = (trigram & 0xF_FFFF_FFFF) << 18 | int(code)
                 slot = (trigram * 0x2545F4914F6CDD1D >> 40) & (_SLOTS - 1)
-                echoes += seen[slot, 0] == trigram and seen[slot, 1] >= max(at - _ECHO_REACH, offsets[row])
-                seen[slot, 0], seen[slot, 1] = trigram, at
+                echoes += (seen[slot, 0] == trigram) & (seen[slot, 1] >= place - _ECHO_REACH)
+                seen[slot, 0], seen[slot, 1] = trigram, place
             else:
                 kana += kind == _KANA
                 alnum += kind & (_LETTER | _DIGIT) > 0

@@ -8,9 +8,10 @@ import pyarrow as pa
 
 from caifeng.filters.dedup.join import Join
 from caifeng.filters.dedup.keys import keys_of
-from caifeng.filters.dedup.shingles import Shingles
+from caifeng.filters.dedup.shingles import Shingles, negations_in
 
 EXACT_CHARS = 200  # a key up to this long is compared exactly with every other
+SLICE = 32_768  # rows keyed at a time
 PERMUTATIONS = 128
 RECALL = 0.98  # of MinHash, in theory, for a pair right at the threshold
 
@@ -29,22 +30,31 @@ class Dedup:
 
     def twins(self, texts: pa.Array, settled: int = 0) -> np.ndarray:
         """For each text, the first kept one that it duplicates, or -1. The first `settled` are kept."""
-        keys = keys_of(texts)
-        long = np.diff(keys.offsets) > EXACT_CHARS
-        shingles = Shingles.of(keys)
-        del keys
-        indexed = np.diff(shingles.offsets) <= EXACT_CHARS / self.similarity  # all that a short key can match
-
-        def among(rows: np.ndarray) -> np.ndarray:
-            join = Join(shingles, rows & indexed, self.similarity, settled)
-            if len(long_rows := np.flatnonzero(rows & long)) > 1:
-                self._join_long(join, shingles, long_rows.tolist(), settled)
-            join.advance(len(texts))
-            return join.twins
-
-        # A row with a negation never duplicates one without, so the two halves are joined side by side.
+        twins = np.full(len(texts), -1, np.int64)
         with ThreadPoolExecutor(2) as pool:
-            return np.asarray(np.maximum(*pool.map(among, [shingles.negations == 0, shingles.negations > 0])))
+            keys = list(
+                pool.map(keys_of, (texts[at : at + SLICE] for at in range(0, len(texts) or 1, SLICE)))
+            )
+            negations = np.concatenate(list(pool.map(negations_in, keys)))
+            long = np.concatenate([np.diff(some.offsets) > EXACT_CHARS for some in keys])
+
+            def among(chosen: np.ndarray) -> None:
+                rows = np.flatnonzero(chosen)
+                shingles = Shingles.of(keys, chosen)
+                found = self._join(shingles, negations[rows], long[rows], int(chosen[:settled].sum()))
+                twins[rows[found >= 0]] = rows[found[found >= 0]]
+
+            # A row with a negation never duplicates one without, so the two kinds are joined side by side.
+            list(pool.map(among, [negations == 0, negations > 0]))
+        return twins
+
+    def _join(self, shingles: Shingles, negations: np.ndarray, long: np.ndarray, settled: int) -> np.ndarray:
+        indexed = np.diff(shingles.offsets) <= EXACT_CHARS / self.similarity  # all that a short key can match
+        join = Join(shingles, negations, indexed, self.similarity, settled)
+        if len(long_rows := np.flatnonzero(long)) > 1:
+            self._join_long(join, shingles, long_rows.tolist(), settled)
+        join.advance(len(long))
+        return join.twins
 
     def _join_long(self, join: Join, shingles: Shingles, rows: list[int], settled: int) -> None:
         from datasketch import MinHash, MinHashLSH

@@ -10,6 +10,7 @@ import numpy as np
 from caifeng.filters.codepoints import kernel
 from caifeng.filters.dedup.shingles import BIGRAM_BITS, Shingles, scatter, table_size
 
+UNSIGNED = 0x7FFFFFFF  # an index under this mask is not checked for wrap-around
 SLACK = 1e-9  # so that a similarity of exactly the threshold counts
 # A bucket: its size and position, how many rows it has, the first of them, and where the others lie.
 SHAPE, COUNT, FIRST, START = range(4)
@@ -18,7 +19,9 @@ SHAPE, COUNT, FIRST, START = range(4)
 class Join:
     """Takes rows in order. `twins[row]` becomes the first kept row that it duplicates, or stays -1."""
 
-    def __init__(self, shingles: Shingles, indexed: np.ndarray, threshold: float, settled: int) -> None:
+    def __init__(
+        self, shingles: Shingles, negations: np.ndarray, indexed: np.ndarray, threshold: float, settled: int
+    ) -> None:
         sizes = np.diff(shingles.offsets)
         prefixes = np.where(indexed, sizes - np.ceil(sizes * threshold - SLACK).astype(int) + 1, 0)
         total = int(prefixes.sum())
@@ -30,7 +33,7 @@ class Join:
         self.twins = np.full(len(sizes), -1, np.int64)
         self._done, self._used, self._settled = 0, 0, settled
         buckets, postings = np.empty((total + 1, 4), np.int32), np.empty(4 * total, np.int32)
-        self._arrays = (*shingles, prefixes, needs, spans, buckets, postings, self.twins)
+        self._arrays = (*shingles, negations, prefixes, needs, spans, buckets, postings, self.twins)
 
     def advance(self, stop: int, candidates: tuple[int, ...] = ()) -> None:
         """Judge the rows before `stop`. The last is also checked against `candidates`."""
@@ -56,7 +59,7 @@ def _reserve(tokens: np.ndarray, offsets: np.ndarray, prefixes: np.ndarray, span
 def _overlap(tokens: np.ndarray, offsets: np.ndarray, row: int, other: int) -> int:
     shared, i, j = 0, offsets[row], offsets[other]
     while i < offsets[row + 1] and j < offsets[other + 1]:
-        a, b = tokens[i], tokens[j]
+        a, b = tokens[np.uint64(i)], tokens[np.uint64(j)]
         shared += a == b
         i += a <= b
         j += a >= b
@@ -76,8 +79,8 @@ def _bits(word: int) -> int:
 def _join(
     tokens: np.ndarray,
     offsets: np.ndarray,
-    negations: np.ndarray,
     sketches: np.ndarray,
+    negations: np.ndarray,
     prefixes: np.ndarray,
     needs: np.ndarray,
     spans: np.ndarray,
@@ -106,18 +109,19 @@ def _join(
             slot = scatter(tokens[first + position]) & (len(spans) - 1)
             homes[position] = -1
             for bucket in range(spans[slot, 0], spans[slot, 1]):
-                other_size, other_position = buckets[bucket, SHAPE] >> 16, buckets[bucket, SHAPE] & 0xFFFF
-                if buckets[bucket, SHAPE] == size << 16 | position:
+                shape = buckets[np.uint32(bucket), SHAPE]
+                other_size, other_position = shape >> 16 & 0xFFFF, shape & 0xFFFF
+                if shape == size << 16 | position:
                     homes[position] = bucket
-                needed = needs[size + other_size]
+                needed = needs[np.uint32(size + other_size)]
                 if row < settled or min(size - position, other_size - other_position) < needed:
                     continue
+                # Each bit in which two sketches differ is a token that only one of the sets holds.
+                most_apart, before = size + other_size - 2 * needed, buckets[bucket, START] - 1
                 for at in range(buckets[bucket, COUNT]):
-                    other = postings[buckets[bucket, START] + at - 1] if at else buckets[bucket, FIRST]
-                    # Each bit in which two sketches differ is a token that only one of the sets holds.
-                    apart = _bits(low ^ sketches[other, 0]) + _bits(high ^ sketches[other, 1])
+                    other = (postings[np.uint32(before + at)] if at else buckets[bucket, FIRST]) & UNSIGNED
                     if (
-                        apart <= size + other_size - 2 * needed
+                        _bits(low ^ sketches[other, 0]) + _bits(high ^ sketches[other, 1]) <= most_apart
                         and other < twin
                         and negations[row] == negations[other]
                         and _overlap(tokens, offsets, row, other) >= needed

@@ -1,10 +1,10 @@
 """A text's key: NFKC, lower case, letters and digits only, and each run of ASCII digits as one 0."""
 
 import unicodedata
+from functools import cache
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from caifeng.filters.codepoints import CodePoints, kernel
 
@@ -17,8 +17,12 @@ def keys_of(texts: pa.Array, *, keep_digits: bool = False) -> CodePoints:
     keys, unsure = _fold(points, points.table(_fold_alone), keep_digits)
     if unsure.any():
         folded = [_normal(text) for text in texts.filter(unsure).to_pylist()]
-        points = CodePoints.of(pc.replace_with_mask(texts, unsure, pa.array(folded, texts.type)))
-        keys, _ = _fold(points, points.table(_fold_character), keep_digits)
+        points = CodePoints.of(pa.array(folded, texts.type))
+        others, _ = _fold(points, points.table(_fold_character), keep_digits)
+        sizes = np.diff(keys.offsets)
+        sizes[unsure] = np.diff(others.offsets)
+        places = keys.offsets[:-1][unsure].repeat(sizes[unsure])
+        keys = CodePoints(np.insert(keys.codes, places, others.codes), np.append(0, sizes.cumsum()))
     return keys
 
 
@@ -39,6 +43,7 @@ def _fold_character(character: str) -> int:
     return DROPPED if kept is None else ord(kept)
 
 
+@cache
 def _fold_alone(character: str) -> int:
     """Most characters fold on their own. Marks and jamo join a neighbour, some expand, and Σ looks ahead."""
     normal = _normal(character)
@@ -49,6 +54,7 @@ def _fold_alone(character: str) -> int:
 
 
 def _fold(points: CodePoints, table: np.ndarray, keep_digits: bool) -> tuple[CodePoints, np.ndarray]:
+    """The keys, and which rows the table cannot fold. Those are left empty."""
     offsets, unsure = np.zeros_like(points.offsets), np.zeros(len(points.offsets) - 1, np.bool_)
     _fold_in_place(points.codes, points.offsets, table, keep_digits, offsets, unsure)
     return CodePoints(points.codes[: offsets[-1]], offsets), unsure
@@ -67,13 +73,14 @@ def _fold_in_place(
     for row in range(len(unsure)):
         last = DROPPED
         for at in range(starts[row], starts[row + 1]):
-            code = table[codes[at]]
+            code = table[np.uint32(codes[np.uint64(at)])]
             if code == NEEDS_CONTEXT:
-                unsure[row] = True
-            elif code != DROPPED:
+                unsure[row], count = True, offsets[row]
+                break
+            if code != DROPPED:
                 digit = ZERO <= code <= ZERO + 9 and not keep_digits
                 if not (digit and last == ZERO):
-                    codes[count] = last = ZERO if digit else code
+                    codes[np.uint64(count)] = last = ZERO if digit else code
                     count += 1
         offsets[row + 1] = count
 

@@ -1,5 +1,6 @@
 """Keys as sets of character bigrams, each set in one global order: rarest first."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +10,14 @@ from caifeng.filters.codepoints import CodePoints, kernel
 BU, MEI, WU, BIE, WEI = map(ord, "不没无别未")
 BIGRAM_BITS = 42  # two code points. Above them, a token holds how common the bigram is
 MAX_COUNT = 2**16 - 1
+SHORT = 100  # bigrams. The kernel sorts a row of up to this many, and NumPy the others
+
+
+def negations_in(keys: CodePoints) -> np.ndarray:
+    """How many of 不没无别未 each key holds."""
+    negations = np.empty(len(keys.offsets) - 1, np.int32)
+    _negations(*keys, negations)
+    return negations
 
 
 class Shingles(NamedTuple):
@@ -16,23 +25,22 @@ class Shingles(NamedTuple):
 
     tokens: np.ndarray  # int64
     offsets: np.ndarray
-    negations: np.ndarray  # how many of 不没无别未 each key holds
     sketches: np.ndarray  # each set hashed into 128 bits
 
     @classmethod
-    def of(cls, keys: CodePoints) -> "Shingles":
-        rows = len(keys.offsets) - 1
-        offsets = np.zeros(rows + 1, np.int64)
-        np.cumsum(np.maximum(np.diff(keys.offsets) - 1, 1), out=offsets[1:])
-        made = cls(
-            np.empty(offsets[-1], np.int64), offsets, np.zeros(rows, np.int32), np.zeros((rows, 2), np.int64)
-        )
-        counts = np.zeros(table_size(len(made.tokens) // 2), np.uint16)
-        _count(keys.codes, keys.offsets, made.tokens, offsets, made.negations, counts)
-        _rank(made.tokens, counts)
-        for row in np.flatnonzero(np.diff(offsets) > 256):  # too long for the kernel's insertion sort
+    def of(cls, slices: Sequence[CodePoints], chosen: np.ndarray) -> "Shingles":
+        """The sets of the keys that are `chosen`, by a mask over all the slices."""
+        sizes = np.concatenate([np.diff(keys.offsets) for keys in slices])[chosen]
+        offsets = np.append(0, np.maximum(sizes - 1, 1).cumsum())
+        made = cls(np.empty(offsets[-1], np.int64), offsets, np.zeros((len(sizes), 2), np.int64))
+        row = written = 0
+        for keys in slices:
+            written = _bigrams(*keys, chosen[row:], made.tokens, written)
+            row += len(keys.offsets) - 1
+        _rank(made.tokens, np.zeros(table_size(written // 2), np.uint16))
+        for row in np.flatnonzero(np.diff(offsets) > SHORT).tolist():
             made.tokens[offsets[row] : offsets[row + 1]].sort()
-        _make_sets(made.tokens, offsets, made.sketches)
+        _make_sets(*made)
         return made
 
     def bigrams(self, row: int) -> np.ndarray:
@@ -51,32 +59,40 @@ def scatter(value: int) -> int:
 
 
 @kernel
-def _count(
-    codes: np.ndarray,
-    starts: np.ndarray,
-    tokens: np.ndarray,
-    offsets: np.ndarray,
-    negations: np.ndarray,
-    counts: np.ndarray,
-) -> None:
+def _negations(codes: np.ndarray, starts: np.ndarray, negations: np.ndarray) -> None:
     for row in range(len(negations)):
-        key = codes[starts[row] : starts[row + 1]]
-        # A key with no bigram stands for itself, so that it matches only an equal key.
-        tokens[offsets[row]] = key[0] if len(key) else 0
-        for at, code in enumerate(key):
-            negations[row] += (code == BU) | (code == MEI) | (code == WU) | (code == BIE) | (code == WEI)
-            if at:
-                tokens[offsets[row] + at - 1] = np.int64(key[at - 1]) << 21 | code
-    # Bigrams that share a slot only look more common than they are. Any one order keeps the join exact.
-    for token in tokens:
-        slot = scatter(token) & (len(counts) - 1)
-        counts[slot] += counts[slot] < MAX_COUNT
+        count = 0
+        for at in range(starts[row], starts[row + 1]):
+            code = codes[np.uint64(at)]
+            count += (code == BU) | (code == MEI) | (code == WU) | (code == BIE) | (code == WEI)
+        negations[row] = count
+
+
+@kernel
+def _bigrams(
+    codes: np.ndarray, starts: np.ndarray, chosen: np.ndarray, tokens: np.ndarray, count: int
+) -> int:
+    for row in range(len(starts) - 1):
+        if not chosen[row]:
+            continue
+        first, stop = starts[row], starts[row + 1]
+        if stop - first < 2:  # a key with no bigram stands for itself, so that it matches only an equal key
+            tokens[count] = codes[first] if stop > first else 0
+            count += 1
+        for at in range(first, stop - 1):
+            tokens[np.uint64(count)] = np.int64(codes[np.uint64(at)]) << 21 | codes[np.uint64(at + 1)]
+            count += 1
+    return count
 
 
 @kernel
 def _rank(tokens: np.ndarray, counts: np.ndarray) -> None:
-    for at, token in enumerate(tokens):
-        tokens[at] = np.int64(counts[scatter(token) & (len(counts) - 1)]) << BIGRAM_BITS | token
+    # Bigrams that share a slot only look more common than they are. Any one order keeps the join exact.
+    for token in tokens:
+        slot = scatter(token) & (len(counts) - 1)
+        counts[slot] += counts[slot] < MAX_COUNT
+    for at in range(len(tokens)):
+        tokens[at] |= np.int64(counts[scatter(tokens[at]) & (len(counts) - 1)]) << BIGRAM_BITS
 
 
 @kernel
@@ -84,16 +100,17 @@ def _make_sets(tokens: np.ndarray, offsets: np.ndarray, sketches: np.ndarray) ->
     count = start = 0
     for row in range(len(sketches)):
         stop = offsets[row + 1]
-        for at in range(start + 1, stop):
-            token, place = tokens[at], at
-            while place > start and tokens[place - 1] > token:
-                tokens[place] = tokens[place - 1]
-                place -= 1
-            tokens[place] = token
+        for at in range(start + 1, stop if stop - start <= SHORT else 0):
+            token = tokens[np.uint64(at)]
+            # It goes through all earlier tokens, since that is quicker than a branch that cannot be foreseen.
+            for place in range(start, at):
+                held = tokens[np.uint64(place)]
+                tokens[np.uint64(place)], token = min(held, token), max(held, token)
+            tokens[np.uint64(at)] = token
         last = -1
         for at in range(start, stop):
-            if tokens[at] != last:
-                tokens[count] = last = tokens[at]
+            if tokens[np.uint64(at)] != last:
+                tokens[np.uint64(count)] = last = tokens[np.uint64(at)]
                 sketches[row, scatter(last) >> 30] |= 1 << (scatter(last) >> 24 & 63)
                 count += 1
         start, offsets[row + 1] = stop, count

@@ -18,7 +18,7 @@ from caifeng.pipeline.readers.likes import parse_likes
 from caifeng.pipeline.readers.options import ReadOptions
 from caifeng.pipeline.readers.parquet import frame_sheet
 from caifeng.pipeline.readers.sheet import Block, Sheet
-from caifeng.pipeline.schema import BROKEN, KINDS, ROW, Chunk, make_table
+from caifeng.pipeline.schema import BROKEN, KINDS, ROW, SCORED, Chunk, make_table, numbered
 
 Plan = dict[str, int]  # which column of a sheet fills which column of ROW
 
@@ -34,12 +34,15 @@ class Reading:
     chunks: Iterator[Chunk]
 
 
-def open_inputs(paths: Iterable[Path], options: ReadOptions) -> Iterator[Reading]:
-    """A reading for each file, for each file in a folder, and for standard input, whose path is `-`."""
+def open_inputs(paths: Iterable[Path], options: ReadOptions, own: pa.Schema = ROW) -> Iterator[Reading]:
+    """A reading for each file, for each file in a folder, and for standard input, whose path is `-`.
+
+    A file that caifeng wrote gives the columns of `own` that it has: those of ROW, or of SCORED.
+    """
     wanted = [name for name in (options.text_column, options.likes_column) if name]
     for file in open_files(paths, options.encoding):
         sheets = open_sheets(file, options.format, wanted)
-        plans = [(sheet, _plan(sheet, options)) for sheet in sheets]
+        plans = [(sheet, _plan(sheet, options, own)) for sheet in sheets]
         if not plans:
             raise CaifengError(f"{file.name} has no readable row. Check that it is whole, or give --format.")
         note = "; ".join(_describe(sheet, plan) for sheet, plan in plans)
@@ -78,12 +81,14 @@ def warn_broken(name: str, lines: list[int]) -> None:
         log.warning(f"{name}: set aside {len(lines):,} broken rows, the first at {name}:{min(lines)}")
 
 
-def _plan(sheet: Sheet, options: ReadOptions) -> Plan:
+def _plan(sheet: Sheet, options: ReadOptions, own: pa.Schema = ROW) -> Plan:
     if sheet.kind:
         return {name: at for at, name in enumerate(sheet.names)}
     if set(ROW.names) <= set(sheet.names):
         chosen = {"text": options.text_column, "likes": options.likes_column}
-        return {name: columns.named(sheet, chosen.get(name) or name) for name in ROW.names}
+        return {
+            name: columns.named(sheet, chosen.get(name) or name) for name in own.names if name in sheet.names
+        }
     text, likes = (
         columns.find_text(sheet, options.text_column),
         columns.find_likes(sheet, options.likes_column),
@@ -117,7 +122,7 @@ def _cast(sheet: Sheet, at: int, cells: pa.Array, kind: pa.DataType | None = Non
 
 
 def _origins(sheet: Sheet, lines: Any) -> pa.Array:
-    return pc.binary_join_element_wise(sheet.name, pa.array(lines, pa.int64()).cast(pa.string()), ":")
+    return numbered(f"{sheet.name}:", lines)
 
 
 def _rows(
@@ -139,10 +144,10 @@ def _rows(
     for name, column in cells.items():
         if pa.types.is_string(column.type):
             column = pc.if_else(pc.equal(column, ""), None, column)
-        values[name] = _cast(sheet, plan[name], column, ROW.field(name).type)
+        values[name] = _cast(sheet, plan[name], column, SCORED.field(name).type)
     if "kind" in cells:
         values["kind"] = options.kind or values["kind"].fill_null("comment")
-    return make_table(ROW, size, **values), unreadable
+    return make_table(SCORED if "toxicity" in cells else ROW, size, **values), unreadable
 
 
 def _chunk(sheet: Sheet, plan: Plan, block: Block, options: ReadOptions, source: str) -> Chunk:
@@ -154,7 +159,7 @@ def _chunk(sheet: Sheet, plan: Plan, block: Block, options: ReadOptions, source:
         return Chunk(rows)
     reasons = pc.if_else(empty, "empty", "bad_likes").filter(aside)
     details = pc.if_else(empty, None, unreadable).filter(aside)
-    judged = pa.table([*rows.filter(aside).columns, reasons, details], schema=BROKEN)
+    judged = pa.table([*rows.select(ROW.names).filter(aside).columns, reasons, details], schema=BROKEN)
     lines = [line for line, _ in block.faults]
     unread = make_table(
         BROKEN,

@@ -74,6 +74,13 @@ def test_agrees_with_brute_force_on_edited_sentences(size):
     assert twins(texts) == expected
 
 
+def test_rows_meet_across_slices(monkeypatch):
+    monkeypatch.setattr("caifeng.filters.dedup.SLICE", 7)
+    chance = random.Random(0)
+    texts = ["".join(chance.choices("天地不人㎏", k=chance.randrange(8))) for _ in range(100)]
+    assert twins(texts) == brute_force(texts)
+
+
 def test_a_dropped_row_starts_no_chain():
     assert twins(["甲乙丙丁戊己庚辛壬", "丙丁戊己庚辛壬子丑", "戊己庚辛壬子丑寅卯"]) == [-1, 0, -1]
 

@@ -10,8 +10,10 @@ import pytest
 
 from caifeng import CaifengError
 from caifeng.filters.length import Length
-from caifeng.pipeline import Settings, curate
+from caifeng.pipeline import ReadOptions, Settings, curate
+from caifeng.pipeline.alone import stage_files
 from caifeng.pipeline.cli import COMMANDS, build
+from caifeng.pipeline.progress import Progress
 from caifeng.pipeline.settings import template
 
 ROOT = Path(__file__).parents[2]
@@ -79,6 +81,19 @@ def test_stages_chain_on_files_with_no_project(tmp_path, caifeng):
         "评论.csv:3",
     )
     assert {path.name for path in tmp_path.iterdir()} == {"评论.csv", *(f"{name}.parquet" for name in "abcr")}
+
+
+def test_a_chain_keeps_the_toxicity_score_until_the_text_changes(tmp_path, write_rows, sentences):
+    def alone(stage, file):
+        stage_files(
+            stage, [file], out := tmp_path / f"{stage}.parquet", None, Settings(), ReadOptions(), Progress()
+        )
+        return out
+
+    scored = alone("toxicity", write_rows("a.parquet", sentences))
+    scores = list(pd.read_parquet(scored).toxicity)
+    assert list(pd.read_parquet(alone("dedup", alone("length", scored))).toxicity) == scores
+    assert "toxicity" not in pd.read_parquet(alone("clean", scored))
 
 
 def test_stages_run_one_by_one_in_a_project(tmp_path, caifeng, write_rows, sentences, exported):
