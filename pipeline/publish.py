@@ -1,6 +1,7 @@
 """The end of a run: the export, the log of runs and the report."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -11,17 +12,22 @@ from caifeng.pipeline.parts import replacing
 from caifeng.pipeline.plan import IMPORT, Plan
 from caifeng.pipeline.progress import Progress
 from caifeng.pipeline.report import write_report
+from caifeng.pipeline.report.findings import survey
 
 
 def publish(plan: Plan, progress: Progress) -> Funnel:
     funnel, exporter = plan.funnel(), Exporter(plan)
-    try:
-        if not exporter.is_current():
+    if exporter.is_current():
+        write_report(plan, funnel, exporter.signature)
+        return funnel
+    with ThreadPoolExecutor(1) as beside:
+        surveying = beside.submit(survey, plan, funnel)
+        try:
             _log_run(plan.store.root / "runs.jsonl", funnel, exporter.write(funnel, progress))
-    except NothingKept:
-        write_report(plan, funnel, exporter.signature)  # it shows where the rows went
-        raise
-    write_report(plan, funnel, exporter.signature)
+        except NothingKept:
+            write_report(plan, funnel, exporter.signature, surveying.result())  # it shows where the rows went
+            raise
+    write_report(plan, funnel, exporter.signature, surveying.result())
     return funnel
 
 

@@ -7,7 +7,7 @@ from caifeng.pipeline.export.exporter import read_manifest
 from caifeng.pipeline.funnel import Funnel
 from caifeng.pipeline.parts import replacing
 from caifeng.pipeline.plan import Plan
-from caifeng.pipeline.report.findings import gather, read_runs
+from caifeng.pipeline.report.findings import Findings, gather, read_runs, survey
 from caifeng.pipeline.report.masking import masked
 from caifeng.pipeline.report.page import render
 from caifeng.pipeline.signatures import code_signature, sign
@@ -15,7 +15,7 @@ from caifeng.pipeline.signatures import code_signature, sign
 PAGE = "report.html"
 
 
-def write_report(plan: Plan, funnel: Funnel, signature: str) -> Path:
+def write_report(plan: Plan, funnel: Funnel, signature: str, surveyed: Findings | None = None) -> Path:
     """Write the page, unless it is there for this `signature` of the export. The caller holds the lock."""
     root, here = plan.store.root, Path(__file__).parent
     path, runs = root / PAGE, read_runs(root)
@@ -25,7 +25,8 @@ def write_report(plan: Plan, funnel: Funnel, signature: str) -> Path:
     # It ends the file, so a page that was cut short is written again.
     seal = f"<!-- {sign(signature, own, state)} -->\n".encode()
     if not (path.is_file() and path.read_bytes().endswith(seal)):
-        page = render(masked(gather(plan, funnel, signature, runs)), funnel, plan.settings)
+        found = gather(plan, surveyed or survey(plan, funnel), signature, runs)
+        page = render(masked(found), funnel, plan.settings)
         with replacing(path) as file:
             file.write(page.encode() + seal)
     return path

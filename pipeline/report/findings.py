@@ -71,36 +71,47 @@ class Findings(NamedTuple):
     runs: list[Run]
 
 
-def gather(plan: Plan, funnel: Funnel, signature: str, runs: list[Run]) -> Findings:
-    root, last = plan.store.root, plan.last_curation
-    exported = (read_manifest(root) or {}).get("signature") == signature
-    unfinished = [stage for stage in plan.stages if plan.pending(stage)]
+def survey(plan: Plan, funnel: Funnel) -> Findings:
+    """What the stages alone tell, which can be found while the export is being written."""
+    last = plan.last_curation
     total = funnel[IMPORT if last == RAW else last].kept
     sentences = _sample(kept_paths(plan, last), "text", total, SAMPLED_SENTENCES, "clean" in plan.stages)
-
-    # While backtranslate is unfinished, the export pairs the sentences that have a context so far.
-    partial = exported and "backtranslate" not in {*plan.stages} - {*unfinished}
-    paired = sorted(root.glob("export/pairs/*.parquet")) if partial else kept_paths(plan, "backtranslate")
-    sizes = [pq.read_metadata(path).num_rows for path in paired]
-    contexts = _sample(paired, "context", sum(sizes), DIVERSITY_ROWS * 11 // 10, True)
-    sides = {"sentences": sentences, "contexts": contexts}
     groups, exact = duplicate_groups(rejected_paths(plan, "dedup"))
     return Findings(
-        project=root.resolve().name,
+        project=plan.store.root.resolve().name,
         sentences=total,
-        pairs=sum(sizes),
-        exported=exported,
-        unfinished=unfinished,
+        pairs=0,
+        exported=False,
+        unfinished=[stage for stage in plan.stages if plan.pending(stage)],
         sources=_sources(plan, funnel),
         reasons=[one for s, tally in funnel.items() for one in reasons(s, tally, rejected_paths(plan, s))],
         sampled=len(sentences),
         lengths=histograms.lengths(plan, sentences, total),
         toxicity=histograms.toxicity(plan),
-        pair_scores=histograms.pair_scores(paired, [] if partial else rejected_paths(plan, "backtranslate")),
+        pair_scores=None,
         groups=groups,
         groups_exact=exact,
         phrases=shared_phrases(sentences),
-        varieties=[_variety(of, texts) for of, texts in sides.items() if len(texts)],
+        varieties=_varieties("sentences", sentences),
+        sample_pairs=[],
+        runs=[],
+    )
+
+
+def gather(plan: Plan, surveyed: Findings, signature: str, runs: list[Run]) -> Findings:
+    """The survey, with what depends on the export."""
+    root = plan.store.root
+    exported = (read_manifest(root) or {}).get("signature") == signature
+    # While backtranslate is unfinished, the export pairs the sentences that have a context so far.
+    partial = exported and "backtranslate" not in {*plan.stages} - {*surveyed.unfinished}
+    paired = sorted(root.glob("export/pairs/*.parquet")) if partial else kept_paths(plan, "backtranslate")
+    sizes = [pq.read_metadata(path).num_rows for path in paired]
+    contexts = _sample(paired, "context", sum(sizes), DIVERSITY_ROWS * 11 // 10, True)
+    return surveyed._replace(
+        pairs=sum(sizes),
+        exported=exported,
+        pair_scores=histograms.pair_scores(paired, [] if partial else rejected_paths(plan, "backtranslate")),
+        varieties=surveyed.varieties + _varieties("contexts", contexts),
         sample_pairs=_pairs(paired, sizes),
         runs=runs,
     )
@@ -126,9 +137,9 @@ def _sample(paths: list[Path], name: str, total: int, wanted: int, cleaned: bool
     return pa.concat_arrays([pa.array([], pa.string()), *cut])
 
 
-def _variety(of: str, texts: pa.Array) -> Variety:
+def _varieties(of: str, texts: pa.Array) -> list[Variety]:
     chosen = texts.take(np.random.default_rng(0).permutation(len(texts))[:DIVERSITY_ROWS]).to_pylist()
-    return Variety(of, len(chosen), Diversity.of(chosen))
+    return [Variety(of, len(chosen), Diversity.of(chosen))] if chosen else []
 
 
 def _pairs(paths: list[Path], sizes: list[int]) -> list[Pair]:

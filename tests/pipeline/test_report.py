@@ -29,7 +29,8 @@ def add(project, name, texts, **columns):
 
 def found(project, skip=UNPAIRED):
     plan = project.plan(skip)
-    return findings.gather(plan, plan.funnel(), Exporter(plan).signature, findings.read_runs(project.root))
+    surveyed = findings.survey(plan, plan.funnel())
+    return findings.gather(plan, surveyed, Exporter(plan).signature, findings.read_runs(project.root))
 
 
 def page(project, skip=UNPAIRED):
