@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pyarrow as pa
 
-from caifeng.filters.dedup.join import Join
+from caifeng.filters.dedup.join import Join, within_reach
 from caifeng.filters.dedup.keys import keys_of
 from caifeng.filters.dedup.shingles import Shingles, negations_in
 
@@ -37,6 +37,7 @@ class Dedup:
             )
             negations = np.concatenate(list(pool.map(negations_in, keys)))
             long = np.concatenate([np.diff(some.offsets) > EXACT_CHARS for some in keys])
+            wanted = within_reach(keys, len(texts), settled, self.similarity)
 
             def among(chosen: np.ndarray) -> None:
                 rows = np.flatnonzero(chosen)
@@ -45,7 +46,7 @@ class Dedup:
                 twins[rows[found >= 0]] = rows[found[found >= 0]]
 
             # A row with a negation never duplicates one without, so the two kinds are joined side by side.
-            list(pool.map(among, [negations == 0, negations > 0]))
+            list(pool.map(among, [wanted & (negations == 0), wanted & (negations > 0)]))
         return twins
 
     def _join(self, shingles: Shingles, negations: np.ndarray, long: np.ndarray, settled: int) -> np.ndarray:

@@ -5,10 +5,12 @@ rows are indexed. A token's postings are bucketed by set size and position, and 
 when too few tokens follow that position to reach the overlap.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
-from caifeng.filters.codepoints import kernel
-from caifeng.filters.dedup.shingles import BIGRAM_BITS, Shingles, scatter, table_size
+from caifeng.filters.codepoints import CodePoints, kernel
+from caifeng.filters.dedup.shingles import BIGRAM_BITS, Shingles, bigrams_of, scatter, table_size
 
 UNSIGNED = 0x7FFFFFFF  # an index under this mask is not checked for wrap-around
 SLACK = 1e-9  # so that a similarity of exactly the threshold counts
@@ -40,6 +42,33 @@ class Join:
         extra = np.array(candidates, np.int64)
         self._used = _join(*self._arrays, extra, self._used, self._settled, self._done, stop)
         self._done = stop
+
+
+def within_reach(keys: Sequence[CodePoints], rows: int, settled: int, threshold: float) -> np.ndarray:
+    """The rows worth joining: all new ones, and the settled ones of which new rows hold enough bigrams."""
+    reached = np.ones(rows, np.bool_)
+    if settled:
+        tokens, offsets = bigrams_of(keys, reached)
+        held = np.zeros(table_size(16 * int(len(tokens) - offsets[settled])), np.bool_)
+        _reach(tokens, offsets, held, threshold, reached[:settled])
+    return reached
+
+
+@kernel
+def _reach(
+    tokens: np.ndarray, offsets: np.ndarray, held: np.ndarray, threshold: float, reached: np.ndarray
+) -> None:
+    for at in range(offsets[len(reached)], len(tokens)):
+        held[scatter(tokens[at]) & (len(held) - 1)] = True
+    for row in range(len(reached)):
+        # Repeats and collisions can only make too much of what is shared, and too little of what is not.
+        shared = alone = 0
+        for at in range(offsets[row], offsets[row + 1]):
+            hashed = scatter(tokens[np.uint64(at)])
+            found = held[hashed & (len(held) - 1)]
+            shared += found
+            alone |= (1 - found) << (hashed >> 25)
+        reached[row] = shared >= threshold * (shared + _bits(alone)) - SLACK
 
 
 @kernel

@@ -20,6 +20,18 @@ def negations_in(keys: CodePoints) -> np.ndarray:
     return negations
 
 
+def bigrams_of(slices: Sequence[CodePoints], chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The bigrams of the keys that are `chosen`, by a mask over all the slices, and their offsets."""
+    sizes = np.concatenate([np.diff(keys.offsets) for keys in slices])[chosen]
+    offsets = np.append(0, np.maximum(sizes - 1, 1).cumsum())
+    tokens = np.empty(offsets[-1], np.int64)
+    row = written = 0
+    for keys in slices:
+        written = _bigrams(*keys, chosen[row:], tokens, written)
+        row += len(keys.offsets) - 1
+    return tokens, offsets
+
+
 class Shingles(NamedTuple):
     """Row `i` is the sorted set `tokens[offsets[i] : offsets[i + 1]]`."""
 
@@ -29,17 +41,11 @@ class Shingles(NamedTuple):
 
     @classmethod
     def of(cls, slices: Sequence[CodePoints], chosen: np.ndarray) -> "Shingles":
-        """The sets of the keys that are `chosen`, by a mask over all the slices."""
-        sizes = np.concatenate([np.diff(keys.offsets) for keys in slices])[chosen]
-        offsets = np.append(0, np.maximum(sizes - 1, 1).cumsum())
-        made = cls(np.empty(offsets[-1], np.int64), offsets, np.zeros((len(sizes), 2), np.int64))
-        row = written = 0
-        for keys in slices:
-            written = _bigrams(*keys, chosen[row:], made.tokens, written)
-            row += len(keys.offsets) - 1
-        _rank(made.tokens, np.zeros(table_size(written // 2), np.uint16))
+        tokens, offsets = bigrams_of(slices, chosen)
+        made = cls(tokens, offsets, np.zeros((len(offsets) - 1, 2), np.int64))
+        _rank(tokens, np.zeros(table_size(len(tokens) // 2), np.uint16))
         for row in np.flatnonzero(np.diff(offsets) > SHORT).tolist():
-            made.tokens[offsets[row] : offsets[row + 1]].sort()
+            tokens[offsets[row] : offsets[row + 1]].sort()
         _make_sets(*made)
         return made
 

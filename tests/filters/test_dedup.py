@@ -61,6 +61,12 @@ def test_agrees_with_brute_force(texts, similarity):
     assert twins(texts, similarity=similarity) == brute_force(texts, similarity)
 
 
+@given(*[st.lists(st.text("天地人不没a1。", max_size=14), max_size=20)] * 2, st.sampled_from([0.3, 0.6, 1]))
+def test_new_rows_meet_every_settled_twin(old, new, similarity):
+    kept = [text for text, twin in zip(old, brute_force(old, similarity), strict=True) if twin < 0]
+    assert twins(kept + new, len(kept), similarity=similarity) == brute_force(kept + new, similarity)
+
+
 @pytest.mark.parametrize("size", [12, 30, 190])
 def test_agrees_with_brute_force_on_edited_sentences(size):
     chance = random.Random(size)
