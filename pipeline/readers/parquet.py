@@ -32,9 +32,15 @@ def parquet_sheet(file: File) -> Sheet:
     with _opened(file) as parquet:
         names, size = parquet.schema_arrow.names, parquet.metadata.num_rows
 
+    fitting = cache(lambda *chosen: _batch_rows(file, list(chosen)))
+
+    def blocks(columns: Sequence[int], most: int) -> Iterator[Block]:
+        chosen = [names[column] for column in columns]
+        yield from _blocks(file, chosen, max(1, min(most, fitting(*chosen))))
+
     @cache
     def sample(column: int) -> list[str]:
-        block = next(_blocks(file, [names[column]], SAMPLE_ROWS), None)
+        block = next(blocks([column], SAMPLE_ROWS), None)
         return _sample(block.columns[0]) if block else []
 
     return Sheet(
@@ -42,16 +48,16 @@ def parquet_sheet(file: File) -> Sheet:
         about="Parquet",
         names=names,
         sample=sample,
-        read=lambda columns: _blocks(file, [names[column] for column in columns], limits.CHUNK_ROWS),
+        read=lambda columns: blocks(columns, limits.CHUNK_ROWS),
         size=size,
     )
 
 
-def _blocks(file: File, names: list[str], most: int) -> Iterator[Block]:
+def _blocks(file: File, names: list[str], rows: int) -> Iterator[Block]:
     packed, line, unpacked = file.size, 1, 0
-    rows = max(1, min(most, _batch_rows(file, names)))
     with _opened(file) as parquet:
         for batch in parquet.iter_batches(rows, columns=list(dict.fromkeys(names)), use_threads=False):
+            batch.validate(full=True)  # Arrow trusts a file's UTF-8, and the kernels trust Arrow's
             columns = [batch.column(batch.schema.names.index(name)) for name in names]
             ends = np.cumsum(sum(_sizes(file.name, line, column) for column in columns))
             unpacked += int(ends[-1])

@@ -310,6 +310,13 @@ def test_parquet_of_any_string_type(read, tmp_path, kind):
     assert (got.liked, got.aside, got.reading.size) == (BOTH, [("a.parquet:2", "empty")], 3)
 
 
+def test_parquet_with_invalid_text_is_refused(read, tmp_path):
+    texts = pa.array([A.encode()] * 3000 + [B.encode()[:-1]]).view(pa.string())
+    pq.write_table(pa.table({"text": texts}), tmp_path / "a.parquet")
+    with pytest.raises(CaifengError, match=r"a\.parquet is not readable Parquet.*UTF8"):
+        read(tmp_path / "a.parquet")
+
+
 @pytest.mark.parametrize("size", [0, 2])
 def test_our_own_files_keep_their_columns(read, tmp_path, size):
     known = {"id": "7", "source": "论坛", "origin": "x:1", "title": "书", "item": "9", "collected_at": 10**12}
