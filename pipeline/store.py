@@ -162,7 +162,10 @@ class Store:
                 number = len(existing) + len(drafts) + 1
                 empty = Batch(number, source, digest, now.isoformat(timespec="seconds"))
                 folder = self.new_scratch()
-                batch = _write_batch(folder, empty, map(tombstones.bury, _numbered(chunks, number, now)))
+                rows = _numbered(chunks, number, now)
+                batch = _write_batch(
+                    folder, empty, in_order(tombstones.bury, rows) if tombstones.stones else rows
+                )
                 if batch.parts:
                     drafts.append((folder, batch))
                     results[-1] = batch
@@ -188,9 +191,9 @@ class Store:
                 yield Chunk(read_part(self.folder(batch) / name))
 
         self.verify([batch])
-        if any(change(chunk) != chunk for chunk in chunks()):
+        if any(in_order(lambda chunk: change(chunk) != chunk, chunks())):
             folder = self.new_scratch()
-            self._put(folder, _write_batch(folder, batch, map(change, chunks())))
+            self._put(folder, _write_batch(folder, batch, in_order(change, chunks())))
 
     def _put(self, folder: Path, batch: Batch) -> None:
         (self.root / "raw").mkdir(exist_ok=True)
