@@ -1,85 +1,57 @@
 """Time curation through the command line, against a peer's job on the same texts in the same run.
 
-    python benchmarks/curation.py CORPUS.parquet [--peer "PYTHON JOB.py"] [--repeats 3]
+    python benchmarks/curation.py DATA [--peer "PYTHON JOB.py"] [--rows 1000000] [--repeats 5]
 
-Only the corpus's `text` column is used. The peer is called with an input file and a new folder, and prints
-its wall time as its last line.
+DATA is described in inputs.py; only the comments' text is used. The peer is called with an input file and
+a new folder, and prints its wall time as its last line. Our times are medians, and include start-up.
 """
 
 import argparse
-import os
 import shlex
 import shutil
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
 
-CURATE = ["--skip", "backtranslate"]
-# In a process of its own, since a child's peak memory starts at its parent's.
-PREPARE = """
-import sys, pyarrow as pa, pyarrow.parquet as pq
-texts = pq.read_table(sys.argv[1], columns=["text"])
-pq.write_table(texts, "all.parquet", row_group_size=131_072)
-pq.write_table(texts[:100], "hundred.parquet")
-unseen = [text[::-1] for text in texts["text"].drop_null()[:10_000].to_pylist()]
-pq.write_table(pa.table({"text": unseen}), "new.parquet")
-"""
+from timing import CAIFENG, HEADS, made, print_heads, print_row, timed
 
-
-def timed(command, folder, **environment):
-    """Wall seconds, CPU seconds, peak MB and standard output."""
-    with tempfile.TemporaryFile() as output:
-        started = time.perf_counter()
-        process = subprocess.Popen(
-            command, cwd=folder, stdout=output, stderr=subprocess.DEVNULL, env=os.environ | environment
-        )
-        _, status, usage = os.wait4(process.pid, 0)
-        wall = time.perf_counter() - started
-        if status:
-            raise SystemExit(f"{shlex.join(command)} failed")
-        output.seek(0)
-        return wall, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024, output.read().decode()
+FIRST, RUN, GROWN = "first run after install", "run", "10,000 new rows"
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("corpus", type=Path)
+    parser.add_argument("data", type=Path)
     parser.add_argument("--peer", help="the peer's command, with absolute paths")
-    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--rows", type=int, default=1_000_000)
+    parser.add_argument("--repeats", type=int, default=5)
     args = parser.parse_args()
 
     with tempfile.TemporaryDirectory() as folder:
-        subprocess.run([sys.executable, "-c", PREPARE, args.corpus.resolve()], cwd=folder, check=True)
+        every, new = (
+            made(name, args.rows, args.data, folder) for name in ("comments.parquet", "new.parquet")
+        )
         results = {}
 
-        def measure(name, *words):
-            command = [sys.executable, "-m", "caifeng", *words]
-            results.setdefault(name, []).append(
-                timed(command, folder, NUMBA_CACHE_DIR=f"{folder}/kernels")[:3]
-            )
+        def measure(name, file):
+            command = [*CAIFENG, "run", file, "-p", "work", "--skip", "backtranslate"]
+            results.setdefault(name, []).append(timed(command, folder, NUMBA_CACHE_DIR=f"{folder}/kernels"))
 
-        measure("first run after install", "run", "all.parquet", "-p", "work", *CURATE)
+        measure(FIRST, every)
         for _ in range(args.repeats):
             shutil.rmtree(Path(folder, "work"))
-            measure("run", "run", "all.parquet", "-p", "work", *CURATE)
-            measure("run again, nothing new", "run", "all.parquet", "-p", "work", *CURATE)
-            measure("10,000 new rows", "run", "new.parquet", "-p", "work", *CURATE)
-            measure("status", "status", "-p", "work")
-            for stage in ("clean", "toxicity", "dedup"):
-                measure(f"{stage}, 100 rows", stage, "hundred.parquet", "-o", "out.parquet")
-            measure("--help", "--help")
+            measure(RUN, every)
+            measure("run again, nothing new", every)
+            measure(GROWN, new)
         medians = {name: sorted(runs)[len(runs) // 2] for name, runs in results.items()}
         if args.peer:
-            _, cpu, memory, output = timed([*shlex.split(args.peer), "all.parquet", "peer"], folder)
-            medians["peer"] = float(output.split()[-1]), cpu, memory
+            peer = timed([*shlex.split(args.peer), every, "peer"], folder)
+            medians["peer"] = peer._replace(wall=float(peer.output.split()[-1]))
 
-    print("| | Wall s | CPU s | Peak MB |\n| --- | --- | --- | --- |")
-    for name, (wall, cpu, memory) in medians.items():
-        print(f"| {name} | {wall:.2f} | {cpu:.2f} | {memory:.0f} |")
-    for name in ("run", "first run after install") if args.peer else ():
-        print(f"{name}: {medians['peer'][0] / medians[name][0]:.1f} times as fast as the peer")
+    print_heads("", *HEADS)
+    for name, timing in medians.items():
+        print_row(name, *timing.cells())
+    print(f"\n{GROWN}: {medians[GROWN].wall / medians[RUN].wall:.0%} of the run")
+    for name in (RUN, FIRST) if args.peer else ():
+        print(f"{name}: {medians['peer'].wall / medians[name].wall:.1f} times as fast as the peer")
 
 
 if __name__ == "__main__":
