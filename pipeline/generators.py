@@ -14,7 +14,7 @@ from caifeng.models.dialogue_model import DialogueModel
 from caifeng.models.folder import ModelFolder
 from caifeng.models.llm import hugging_face
 from caifeng.models.llm.options import Asking
-from caifeng.models.llm.prompts import Answer, LanguageModel, instruction
+from caifeng.models.llm.prompts import CONTINUATION, Answer, LanguageModel, instruction
 from caifeng.models.vocabulary import Direction
 from caifeng.pipeline.signatures import sign
 
@@ -58,7 +58,8 @@ class Generation(Asking, Decoding):
             folder = self._folder()
             how = [getattr(self, one.name) for one in fields(Decoding)]
             return Identity(folder.name, sign(CANDIDATE, folder.digest, how))
-        asked = [CANDIDATE, self.prompt, instruction(self), self.max_tokens, self.method, self.candidates]
+        prompts = self.prompt or (instruction(self), CONTINUATION)
+        asked = [CANDIDATE, prompts, self.max_chars, self.max_tokens, self.method, self.candidates]
         asked += [self.temperature, self.top_p, self.seed, self.extra_fields() if self.server else self.top_k]
         if self.model:
             digest = hugging_face.folder_digest(self.model)

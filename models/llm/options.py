@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 KEY_VARIABLE = "CAIFENG_API_KEY"  # fixed, so that no settings file can point at another secret
 SLOT = "{text}"
 MOST_CONCURRENT = 512
+LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 
 @dataclass(frozen=True, kw_only=True)

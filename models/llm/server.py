@@ -9,11 +9,10 @@ from pydantic import BaseModel, Field
 
 from caifeng import CaifengError
 from caifeng.models.decoding import Decoding
-from caifeng.models.llm.options import KEY_VARIABLE, Asking
+from caifeng.models.llm.options import KEY_VARIABLE, LOOPBACK, Asking
 from caifeng.models.llm.prompts import Answer, filled, instruction, seed_of
 
 HEADERS = {"host", "accept", "accept-encoding", "connection", "content-length", "content-type", "user-agent"}
-LOOPBACK = ("localhost", "127.0.0.1", "::1")
 HARMLESS = "今天的天气真不错。"
 FAULTS = {"length": "unfinished", "content_filter": "refused"}
 WAYS_OUT = {
@@ -55,11 +54,17 @@ class Server:
         self._key = os.environ.get(KEY_VARIABLE, "").strip()
         if not (self._key.isascii() and self._key.isprintable()):
             raise CaifengError(f"${KEY_VARIABLE} holds characters that no key has. Set it again.")
-        transport = openai.DefaultHttpxClient(
-            follow_redirects=False,
-            trust_env=urlsplit(url).hostname not in LOOPBACK,  # no proxy can reach this machine's own ports
-            event_hooks={"request": [self._sign]},
-        )
+        try:
+            transport = openai.DefaultHttpxClient(
+                follow_redirects=False,
+                trust_env=urlsplit(url).hostname not in LOOPBACK,  # no proxy reaches this machine's own ports
+                event_hooks={"request": [self._sign]},
+            )
+        except (ImportError, ValueError):
+            raise CaifengError(
+                "the proxy in $ALL_PROXY, $HTTP_PROXY or $HTTPS_PROXY cannot be used. Unset it, or for "
+                "SOCKS: pip install socksio"
+            ) from None
         self._client = openai.OpenAI(
             base_url=url,
             api_key="unused",

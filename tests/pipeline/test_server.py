@@ -222,6 +222,16 @@ def test_nothing_of_the_environment_is_used_unasked(server, sentences, monkeypat
     assert not any("authorization" in headers for headers in server.headers)
 
 
+def test_a_proxy_is_not_used_for_this_machine(server, sentences, monkeypatch):
+    for name in ("no_proxy", "NO_PROXY"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("all_proxy", server.url.replace("http", "unknown"))
+    assert len(alone(server, sentences[:1]).kept) == 1
+    monkeypatch.setattr("caifeng.models.llm.server.LOOPBACK", ())
+    with pytest.raises(CaifengError, match=r"proxy .* cannot be used"):
+        alone(server, sentences[:1])
+
+
 def test_the_key_goes_to_the_server_and_nowhere_else(project, server, caifeng, monkeypatch):
     monkeypatch.setenv("CAIFENG_API_KEY", KEY)
     monkeypatch.setenv("OPENAI_LOG", "debug")
