@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from caifeng import CaifengError
 from caifeng.pipeline import forgetting
+from caifeng.pipeline.cluster import Cluster
 from caifeng.pipeline.export.exporter import Exporter, NothingKept, last_skipped, read_manifest
 from caifeng.pipeline.funnel import Funnel
 from caifeng.pipeline.layout import FILE, LOCK, MARKER
@@ -43,9 +44,15 @@ class Run:
 
 
 class Project:
-    """The folder need not exist yet: the first import makes it, with no sources."""
+    """The folder need not exist yet: the first import makes it, with no sources.
 
-    def __init__(self, path: Where = ".", progress: Progress | None = None) -> None:
+    With `ray`, the address of a Ray cluster that shares the folder, the stages run there.
+    """
+
+    def __init__(
+        self, path: Where = ".", progress: Progress | None = None, *, ray: str | None = None
+    ) -> None:
+        self._cluster = None if ray is None else Cluster(ray)
         self.root = Path(path)
         self.progress = progress or Progress()
         self.store = Store(self.root)
@@ -109,7 +116,7 @@ class Project:
         """Bring one stage up to date, and with it those before it."""
         without([name])
         with self._planned([*listed(skip), *STAGES[STAGES.index(name) + 1 :]]) as plan:
-            Runner(plan, self.progress).run()
+            self._runner(plan).run()
             return plan.funnel()
 
     def update(self, skip: Iterable[str] = (), *, generate: bool = True) -> Funnel:
@@ -118,7 +125,7 @@ class Project:
         Without `generate`, no context is written, and only sentences that have one become pairs.
         """
         with self._planned(skip) as plan:
-            Runner(plan, self.progress).run(generate=generate)
+            self._runner(plan).run(generate=generate)
             return publish(plan, self.progress)
 
     def forget(
@@ -139,7 +146,7 @@ class Project:
             self.existing()
         run = Run({})
         with self._making():
-            self._import(files, options or ReadOptions(), wanted)
+            self._import(files, options or ReadOptions(), [] if self._cluster else wanted)
             if self.settings.sources:
                 from caifeng.pipeline.crawl import crawl_sources
 
@@ -169,6 +176,13 @@ class Project:
             "sources": source_status(self),
             "unfinished_forget": bool(self.store.marker().get("forgetting")),
         }
+
+    def _runner(self, plan: Plan) -> Runner:
+        if not self._cluster:
+            return Runner(plan, self.progress)
+        from caifeng.pipeline.cluster_runner import ClusterRunner
+
+        return ClusterRunner(plan, self.progress, self._cluster)
 
     @contextmanager
     def _planned(self, skip: Iterable[str]) -> Iterator[Plan]:

@@ -1,13 +1,14 @@
 """Make the parts of a plan that are missing."""
 
 import itertools
-from collections.abc import Callable
+from collections.abc import Generator
+from contextlib import closing
 
 import pyarrow as pa
 
 from caifeng.filters.verdicts import Verdicts
 from caifeng.pipeline import stages
-from caifeng.pipeline.backtranslate import Backtranslator
+from caifeng.pipeline.backtranslate import Backtranslator, Spread
 from caifeng.pipeline.funnel import Judged
 from caifeng.pipeline.plan import IMPORT, SCORES, Part, Plan
 from caifeng.pipeline.progress import Progress
@@ -18,13 +19,14 @@ from caifeng.pipeline.workers import in_order
 class Runner:
     def __init__(self, plan: Plan, progress: Progress) -> None:
         self.plan, self.settings, self.progress = plan, plan.settings, progress
+        self.by_part = [stage for stage in plan.stages if stage in stages.BY_PART]
 
     def run(self, *, generate: bool = True) -> None:
         """The caller holds the lock."""
         plan = self.plan
         plan.store.verify(plan.batches)
         self._copy_broken()
-        self._by_part([stage for stage in plan.stages if stage in stages.BY_PART])
+        self._by_part()
         if "dedup" in plan.stages:
             self._dedup()
         if "backtranslate" in plan.stages:
@@ -47,31 +49,36 @@ class Runner:
             plan.scores.keep_only([part.stem(SCORES) for part in plan.parts])
         return plan.pending(stage)
 
-    def _each(self, name: str, work: Callable[[Part], None], parts: list[Part]) -> None:
+    def _follow(self, name: str, parts: list[Part], done: Generator[None, None, None]) -> None:
+        """`done` does the work, and yields after each part. It is stopped before the lock is let go."""
         if parts:
-            with self.progress.task(name, sum(part.rows for part in parts)) as advance:
-                for _, part in zip(in_order(work, parts, self.settings.workers), parts, strict=True):
+            with closing(done), self.progress.task(name, sum(part.rows for part in parts)) as advance:
+                for _, part in zip(done, parts, strict=True):
                     advance(part.rows)
 
-    def _by_part(self, wanted: list[str]) -> None:
+    def _by_part(self) -> None:
+        pending = {part for stage in self.by_part for part in self._sweep(stage)}
+        parts = [part for part in self.plan.parts if part in pending]
+        self._follow(", ".join(self.by_part), parts, self._descend_all(parts))
+
+    def _descend_all(self, parts: list[Part]) -> Generator[None, None, None]:
+        return in_order(self.descend, parts, self.settings.workers)
+
+    def descend(self, part: Part) -> None:
+        """Take one part through the stages that need no other."""
         plan = self.plan
-
-        def descend(part: Part) -> None:
-            rows = None
-            for stage in wanted:
-                if plan.is_done(stage, part):
-                    rows = None
-                    continue
-                rows = plan.read(plan.before(stage), part) if rows is None else rows
-                if stage == "toxicity":
-                    judged = stages.toxicity(rows, self.settings, self._scores(part, rows))
-                else:
-                    judged = stages.BY_PART[stage](rows, self.settings)
-                plan.save(stage, part, judged)
-                rows = judged.kept
-
-        pending = {part for stage in wanted for part in self._sweep(stage)}
-        self._each(", ".join(wanted), descend, [part for part in plan.parts if part in pending])
+        rows = None
+        for stage in self.by_part:
+            if plan.is_done(stage, part):
+                rows = None
+                continue
+            rows = plan.read(plan.before(stage), part) if rows is None else rows
+            if stage == "toxicity":
+                judged = stages.toxicity(rows, self.settings, self._scores(part, rows))
+            else:
+                judged = stages.BY_PART[stage](rows, self.settings)
+            plan.save(stage, part, judged)
+            rows = judged.kept
 
     def _scores(self, part: Part, rows: pa.Table) -> pa.Table:
         shelf, stem = self.plan.scores, part.stem(SCORES)
@@ -103,7 +110,7 @@ class Runner:
         def save(part: Part) -> None:
             plan.save("dedup", part, Judged.of(conform(plan.read(before, part), SCORED), verdicts[part]))
 
-        self._each("dedup", save, pending)
+        self._follow("dedup", pending, in_order(save, pending, self.settings.workers))
 
     def _backtranslate(self, generate: bool) -> None:
         plan, before = self.plan, self.plan.before("backtranslate")
@@ -112,11 +119,15 @@ class Runner:
         backtranslator = Backtranslator(self.settings, plan.contexts)
         texts = {part: plan.read(before, part, ["text"]) for part in pending}
         if generate:
-            backtranslator.generate(list(texts.values()), self.progress)
+            backtranslator.generate(list(texts.values()), self.progress, self._spread())
         else:
             pending = [part for part in pending if backtranslator.knows(texts[part]["text"]).all()]
 
         def save(part: Part) -> None:
             plan.save("backtranslate", part, backtranslator.judge(plan.read(before, part)))
 
-        self._each("choosing contexts", save, pending)
+        self._follow("choosing contexts", pending, in_order(save, pending, self.settings.workers))
+
+    def _spread(self) -> Spread | None:
+        """Where contexts are written, if not on this machine."""
+        return None

@@ -51,7 +51,11 @@ class Settings:
             from caifeng.pipeline.crawl import check_sources
 
             check_sources(settings.sources)
-        return replace(settings, **{name: _anchored(table, path.parent) for name, table in settings.tables()})
+        return settings.anchored(path.parent)
+
+    def anchored(self, folder: Path) -> Self:
+        """A copy whose paths start from `folder`, and which holds no loaded model."""
+        return replace(self, **{name: _anchored(table, folder) for name, table in self.tables()})
 
     def tables(self) -> list[tuple[str, Any]]:
         return [(name, value) for name, value in vars(self).items() if is_dataclass(value)]

@@ -16,6 +16,11 @@ from caifeng.pipeline.readers import ReadOptions
 FILES = "Files or folders to import; - is standard input."
 SHOWN_BATCHES = 10
 
+RayOption = Annotated[
+    str | None,
+    typer.Option(metavar="ADDRESS", help="Work on this Ray cluster, HOST:PORT or auto, in a shared folder."),
+]
+
 
 def init(
     folder: Annotated[Path | None, typer.Argument(help="The project folder to make.")] = None,
@@ -42,10 +47,11 @@ def run(
     files: Annotated[list[Path] | None, typer.Argument(help=FILES)] = None,
     project: ProjectOption = Path(),
     skip: SkipOption = None,
+    ray: RayOption = None,
     as_json: JsonOption = False,
     **flags: Any,
 ) -> None:
-    opened = Project(project, terminal.Bars())
+    opened = Project(project, terminal.Bars(), ray=ray)
     done = opened.run(files or [], from_flags(ReadOptions, flags), skip or [])
     for crawl in done.crawls:
         terminal.note(crawl)

@@ -11,6 +11,7 @@ from caifeng.pipeline.alone import stage_files
 from caifeng.pipeline.cli import terminal
 from caifeng.pipeline.cli.funnel import show_result
 from caifeng.pipeline.cli.options import JsonOption, ProjectOption, SkipOption, from_flags, given, with_flags
+from caifeng.pipeline.cli.project import RayOption
 from caifeng.pipeline.export.options import Export
 from caifeng.pipeline.project import Project
 from caifeng.pipeline.readers import ReadOptions
@@ -34,16 +35,19 @@ def _command(stage: str) -> Callable[..., None]:
             Path | None, typer.Option("--project", "-p", help="The project; with files, only its settings.")
         ] = None,
         skip: SkipOption = None,
+        ray: RayOption = None,
         as_json: JsonOption = False,
         **flags: Any,
     ) -> None:
         if not files:
             if output or rejected or given(ReadOptions, flags):
                 raise CaifengError(f"those options are for files: caifeng {stage} FILE -o OUT.parquet")
-            opened = Project(project or ".", terminal.Bars())
+            opened = Project(project or ".", terminal.Bars(), ray=ray)
             opened.settings = opened.settings.changed(stage, given(table, flags))
             show_result(opened.stage(stage, skip or []), as_json)
             return
+        if ray is not None:
+            raise CaifengError("--ray works on a project. Add the files to one with `caifeng import`.")
         if not output:
             raise CaifengError("say where the kept rows go: -o OUT.parquet")
         settings = (Project(project).existing().settings if project else Settings()).changed(
@@ -60,9 +64,13 @@ likes, clean, length, toxicity, dedup, backtranslate = map(_command, STAGES)
 
 @with_flags(Export)
 def export(
-    project: ProjectOption = Path(), skip: SkipOption = None, as_json: JsonOption = False, **flags: Any
+    project: ProjectOption = Path(),
+    skip: SkipOption = None,
+    ray: RayOption = None,
+    as_json: JsonOption = False,
+    **flags: Any,
 ) -> None:
     """Curate what is out of date, and write the shards. Sentences that have a context become pairs."""
-    opened = Project(project, terminal.Bars())
+    opened = Project(project, terminal.Bars(), ray=ray)
     opened.settings = opened.settings.changed("export", given(Export, flags))
     show_result(opened.update(skip or [], generate=False), as_json, opened)

@@ -1,0 +1,215 @@
+"""`--ray`, on a real cluster of two nodes that binds and talks only to 127.0.0.1."""
+
+import os
+import secrets
+import signal
+import socket
+import tempfile
+import threading
+import time
+from dataclasses import replace
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import pytest
+
+from caifeng import CaifengError
+from caifeng.filters.length import Length
+from caifeng.pipeline import Project
+from caifeng.pipeline.backtranslate import Backtranslate
+from caifeng.pipeline.cluster import Node
+from caifeng.pipeline.cluster_runner import Actors
+
+SETTINGS = "[backtranslate]\nmin_likelihood = -99\nmin_gain = -99"
+ENVIRONMENT = {
+    # Without this, Ray swaps 127.0.0.1 for the address that routes to 8.8.8.8, and binds every interface.
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_AUTH_TOKEN": secrets.token_hex(),  # or Ray would keep one in the home folder
+}
+NODE = {
+    "node_ip_address": "127.0.0.1",
+    "include_dashboard": False,
+    "include_log_monitor": False,
+    "no_monitor": True,
+    "resources": {"TPU": 0},  # a node with a TPU asks the cloud's metadata service about it
+}
+
+
+def free_port(*_, **__):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        return free.getsockname()[1]
+
+
+@pytest.fixture(scope="module")
+def head():
+    # The folder has a short path, since it holds Unix sockets.
+    with (
+        pytest.MonkeyPatch.context() as patch,
+        tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as logs,
+    ):
+        for name, value in (ENVIRONMENT | {"RAY_TMPDIR": logs}).items():
+            patch.setenv(name, value)
+        from ray._private import node, ray_constants
+        from ray.cluster_utils import Cluster
+
+        assert not ray_constants.ENABLE_RAY_CLUSTER, "Ray was imported before its environment was set"
+        # Even with the dashboard and usage reports off, this process asks cloud metadata addresses where it
+        # is, and tells Ray's makers that reports are off. Nothing here needs it.
+        patch.setattr(node.Node, "start_api_server", lambda *_, **__: None)
+        patch.setattr(node.Node, "_get_unused_port", free_port)  # it would try ports on every interface
+        cluster = Cluster(shutdown_at_exit=False)
+        try:
+            cluster.add_node(**NODE)
+            yield cluster
+        finally:
+            cluster.shutdown()
+
+
+@pytest.fixture
+def cluster(head):
+    if not head.worker_nodes:
+        head.add_node(**NODE)
+    return head
+
+
+@pytest.fixture
+def make(tmp_path, write_rows, sentences):
+    """A project of four batches, with rows for every stage to drop."""
+    dropped = [
+        ("没什么人点赞的一条评论而已", 1),
+        "转发微博",
+        "太短了",
+        "你这个脑残赶紧滚出去吧",
+        sentences[0] + "！",
+    ]
+    files = [write_rows(f"{at}.parquet", [*sentences[at::4], *dropped]) for at in range(4)]
+
+    def project(name, **options):
+        Project(tmp_path / name).import_files(files)
+        (tmp_path / name / "caifeng.toml").write_text(SETTINGS)
+        return Project(tmp_path / name, **options)
+
+    return project
+
+
+def test_the_export_equals_the_local_one(cluster, make, caifeng, exported):
+    local, spread = make("local"), make("spread")
+    local.update()
+    assert "Ray: 2 nodes, 2 CPUs" in caifeng("run", "-p", "spread", "--ray", cluster.address).stderr
+    for name in ("sentences", "pairs"):
+        assert exported(spread.root, name) == exported(local.root, name) != []
+    assert spread.status() | {"batches": None} == local.status() | {"batches": None}
+    assert "Ray:" not in caifeng("run", "-p", "spread", "--ray", cluster.address).stderr
+
+
+def test_the_cluster_stays_on_this_machine(cluster):
+    import psutil
+
+    started = [one[0].process.pid for node in cluster.list_all_nodes() for one in node.all_processes.values()]
+    processes = [each for one in map(psutil.Process, started) for each in (one, *one.children())]
+    pids = {process.pid for process in processes}
+    ends = [
+        end for one in psutil.net_connections() if one.pid in pids for end in (one.laddr, one.raddr) if end
+    ]
+    assert {end.ip.removeprefix("::ffff:") for end in ends} == {"127.0.0.1"}
+    assert "dashboard" not in cluster.head_node.all_processes
+
+
+def test_a_folder_that_workers_cannot_see(cluster, make, tmp_path, monkeypatch):
+    make("p")
+    monkeypatch.chdir(tmp_path)
+    # To each process, this path is its own working folder.
+    with pytest.raises(CaifengError, match=r"node 127\.0\.0\.1 cannot see or write /proc/self/cwd/p\."):
+        Project("/proc/self/cwd/p", ray=cluster.address).update()
+
+
+def test_a_killed_worker_and_a_killed_node_change_nothing(cluster, make, tmp_path, exported, monkeypatch):
+    [node] = cluster.worker_nodes
+    doomed, raylet = node.node_id, node.all_processes["raylet"][0].process.pid
+    task_killed, node_killed = tmp_path / "task killed", tmp_path / "node killed"
+
+    class Fatal(Length):
+        def __repr__(self):  # it is signed, and a local class has another name on a worker
+            return "Fatal"
+
+        def judge(self, texts):
+            if not task_killed.exists():  # the part is through two stages by now
+                task_killed.touch()
+                os.kill(os.getpid(), signal.SIGKILL)
+            return super().judge(texts)
+
+    class Doomed(Backtranslate):
+        def writer(self):
+            import ray
+
+            write, calls = super().writer(), []
+
+            def dying(texts):
+                calls.append(texts)
+                if ray.get_runtime_context().get_node_id() == doomed and len(calls) == 2:
+                    node_killed.touch()
+                    os.kill(raylet, signal.SIGKILL)
+                    os.kill(os.getpid(), signal.SIGKILL)
+                for _ in range(2400 if ray.get_runtime_context().get_node_id() != doomed else 0):
+                    time.sleep(0 if node_killed.exists() else 0.05)  # leave the other node some work
+                return write(texts)
+
+            return dying
+
+    monkeypatch.setattr("caifeng.pipeline.backtranslate.SAVED_TOGETHER", 2)
+    local, spread = make("local"), make("spread", ray=cluster.address)
+    doomed_options = Doomed(**vars(spread.settings.backtranslate))
+    spread.settings = replace(spread.settings, length=Fatal(), backtranslate=doomed_options)
+    try:
+        assert spread.update() == local.update()
+    finally:
+        cluster.remove_node(node)
+    assert task_killed.exists()
+    assert node_killed.exists()
+    for name in ("sentences", "pairs"):
+        assert exported(spread.root, name) == exported(local.root, name)
+
+
+def test_another_version_on_a_node(head, make, tmp_path, monkeypatch):
+    (tmp_path / "old/caifeng").mkdir(parents=True)
+    (tmp_path / "old/caifeng/__init__.py").write_text('__version__ = "0.0.1"')
+    with monkeypatch.context() as patch:
+        patch.setenv("PYTHONPATH", str(tmp_path / "old"))
+        node = head.add_node(**NODE)
+    try:
+        with pytest.raises(CaifengError, match=r"has caifeng 0\.0\.1 .* Install the same on every node"):
+            make("p", ray=head.address).update()
+    finally:
+        head.remove_node(node)
+    assert not list((tmp_path / "p").glob("stages/*/*"))
+
+
+@pytest.mark.parametrize("address", ["local", "127.0.0.1", "127.0.0.1:port", "ray://127.0.0.1:10001", ""])
+def test_what_is_no_address(tmp_path, address):
+    with pytest.raises(CaifengError, match="Give HOST:PORT"):
+        Project(tmp_path, ray=address)
+
+
+def test_a_port_of_another_server(tmp_path):
+    with HTTPServer(("127.0.0.1", 0), BaseHTTPRequestHandler) as server:
+        threading.Thread(target=server.handle_request, daemon=True).start()
+        with pytest.raises(CaifengError, match="another kind of server"):
+            Project(tmp_path, ray=f"127.0.0.1:{server.server_port}")
+
+
+def test_an_address_with_no_cluster_changes_nothing(tmp_path, caifeng, write_rows, sentences):
+    rows = write_rows("a.parquet", sentences)
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{closed.getsockname()[1]}"
+        assert (
+            "no Ray cluster answers" in caifeng("run", rows, "-p", "p", "--ray", address, fails=True).stderr
+        )
+    assert not (tmp_path / "p").exists()
+
+
+@pytest.mark.parametrize(
+    ("gpus", "large", "actors"), [(0, False, (12, 1, 0)), (0, True, (2, 4, 0)), (2, True, (2, 1, 1))]
+)
+def test_actors_fill_the_cluster(gpus, large, actors):
+    assert Actors.filling([Node("a", "", 4, 0), Node("b", "", 8, gpus)], large=large) == actors
