@@ -1,12 +1,14 @@
 """Pairs as an endless, seeded stream of padded batches."""
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
 
+from caifeng.models.framing import hinted
 from caifeng.models.vocabulary import MAX_CHARS, PAD, Direction, Vocabulary
 
 BATCH_TOKENS = 2048  # small enough for a CPU's cache; a step adds up several
@@ -22,8 +24,15 @@ class Pairs(NamedTuple):
             return self.contexts, self.responses
         return self.responses, self.contexts
 
+    @classmethod
+    def joined(cls, several: Sequence["Pairs"]) -> Self:
+        return cls(*([text for side in sides for text in side] for sides in zip(*several, strict=True)))
+
     def take(self, rows: Sequence[int]) -> "Pairs":
         return Pairs(*([side[row] for row in rows] for side in self))
+
+
+Hints = Callable[[Pairs], list[str]]  # a text to follow each context, found only when it is read
 
 
 @dataclass(frozen=True)
@@ -34,6 +43,9 @@ class Task:
     backward: float = 0.0  # the chance that a pair is read from response to context
     passes: float = 1.0  # over these pairs in an epoch, which is how tasks are weighted
     real: bool = True  # else a model wrote the sources, and they are read but not learnt
+    framed: Sequence[str] = ()  # what is read forward, where that is more than the contexts
+    facts: Sequence[str] = ()  # behind each response, or empty
+    hints: Hints | None = None
 
     def __len__(self) -> int:
         return len(self.pairs.contexts)
@@ -42,15 +54,37 @@ class Task:
     def draws(self) -> int:
         return max(1, round(self.passes * len(self)))
 
-    def take(self, rows: Sequence[int]) -> Self:
-        return replace(self, pairs=self.pairs.take(rows))
+    @property
+    def sources(self) -> Sequence[str]:
+        return self.framed or self.pairs.contexts
 
-    def example(self, row: int, direction: Direction) -> tuple[str, str]:
-        sources, targets = self.pairs.sides(direction)
-        return sources[row], targets[row]
+    def take(self, rows: Sequence[int]) -> Self:
+        framed, facts = ([texts[row] for row in rows] if texts else () for texts in (self.framed, self.facts))
+        return replace(self, pairs=self.pairs.take(rows), framed=framed, facts=facts)
+
+    def examples(self, rows: Sequence[int], direction: Direction) -> tuple[Sequence[str], Sequence[str]]:
+        """The sources and the targets."""
+        if direction is Direction.BACKWARD:
+            return self.pairs.take(rows).sides(direction)
+        pairs = Pairs(self.sources, self.pairs.responses).take(rows)
+        return (
+            (list(map(hinted, pairs.contexts, self.hints(pairs))), pairs.responses) if self.hints else pairs
+        )
 
     def sizes(self) -> np.ndarray:
-        return np.asarray(3 + np.minimum([list(map(len, side)) for side in self.pairs], MAX_CHARS).sum(0))
+        """(2, pairs): tokens forward, and backward. A hint is guessed to be as long as the response."""
+        sources, contexts, responses = np.minimum(
+            [list(map(len, side)) for side in (self.sources, *self.pairs)], MAX_CHARS
+        )
+        return np.asarray(3 + responses + np.stack([sources + responses * bool(self.hints), contexts]))
+
+
+def blended(tasks: Sequence[Task], weights: Sequence[float]) -> list[Task]:
+    """The tasks, each drawn in proportion to its weight, whatever its size."""
+    scale = sum(map(len, tasks)) / sum(weights)
+    return [
+        replace(task, passes=weight * scale / len(task)) for task, weight in zip(tasks, weights, strict=True)
+    ]
 
 
 def mixed(main: Sequence[Task], extra: Sequence[Task], share: float) -> list[Task]:
@@ -65,20 +99,28 @@ class Batch(NamedTuple):
     target: np.ndarray  # (batch, time - 1): the next token belongs to the target
 
 
-def stream(tasks: Sequence[Task], vocabulary: Vocabulary, seed: int, skip: int) -> Iterator[Batch]:
-    """Batches from number `skip` on."""
-    known = [task.sizes() for task in tasks]
+def stream(
+    tasks: Sequence[Task], vocabulary: Vocabulary, seed: int, skip: int, random_tokens: int = 0
+) -> Iterator[Batch]:
+    """Batches from number `skip` on: of pairs alike in size, or of `random_tokens` tokens of any pairs."""
+    known = np.concatenate([task.sizes() for task in tasks], 1)
     owners = np.repeat(np.arange(len(tasks)), [task.draws for task in tasks])
+    offsets = np.cumsum([0, *map(len, tasks)])[owners]
     chances = np.array([task.backward for task in tasks])[owners]
     for epoch in itertools.count():
         random = np.random.default_rng([seed, epoch])
-        ways = np.where(random.random(len(owners)) < chances, Direction.BACKWARD, Direction.FORWARD)
-        drawn = [np.resize(random.permutation(len(task)), task.draws) for task in tasks]
-        rows = np.concatenate(drawn)
-        sizes = np.concatenate([size[some] for size, some in zip(known, drawn, strict=True)])
-        groups = _by_size(sizes, random.permutation(len(sizes)))
+        backward = random.random(len(owners)) < chances
+        rows = np.concatenate([np.resize(random.permutation(len(task)), task.draws) for task in tasks])
+        sizes, order = known[backward.astype(int), offsets + rows], random.permutation(len(rows))
+        if random_tokens:
+            groups = np.array_split(order, max(1, sizes.sum() // random_tokens))
+        else:
+            groups = _by_size(sizes, order)
         for at in random.permutation(len(groups))[skip:]:
-            yield _pad(vocabulary, [(tasks[owners[n]], rows[n], Direction(ways[n])) for n in groups[at]])
+            chosen = defaultdict(list)
+            for n in groups[at]:
+                chosen[owners[n], Direction.BACKWARD if backward[n] else Direction.FORWARD].append(rows[n])
+            yield _pad(vocabulary, [(tasks[owner], way, some) for (owner, way), some in chosen.items()])
         skip = max(0, skip - len(groups))
 
 
@@ -91,17 +133,17 @@ def _by_size(sizes: np.ndarray, order: np.ndarray) -> list[np.ndarray]:
     return groups
 
 
-def _pad(vocabulary: Vocabulary, chosen: list[tuple[Task, int, Direction]]) -> Batch:
-    sequences, starts = [], []
-    for task, row, direction in chosen:
-        source, target = task.example(row, direction)
-        prompt = vocabulary.prompt(direction, source)
-        sequences.append(prompt + vocabulary.target(target))
-        starts.append([len(prompt)])
+def _pad(vocabulary: Vocabulary, chosen: list[tuple[Task, Direction, list[int]]]) -> Batch:
+    sequences, starts, real = [], [], []
+    for task, direction, rows in chosen:
+        for source, target in zip(*task.examples(rows, direction), strict=True):
+            prompt = vocabulary.prompt(direction, source)
+            sequences.append(prompt + vocabulary.target(target))
+            starts.append([len(prompt)])
+            real.append([task.real])
     tokens = padded(sequences)
     source_side = np.arange(1, tokens.shape[1]) < np.array(starts)
-    real = np.array([[task.real] for task, _, _ in chosen])
-    return Batch(tokens, source_side & real, ~source_side & (tokens[:, 1:] != PAD))
+    return Batch(tokens, source_side & np.array(real), ~source_side & (tokens[:, 1:] != PAD))
 
 
 def padded(sequences: Sequence[Sequence[int]]) -> np.ndarray:

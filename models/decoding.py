@@ -1,4 +1,4 @@
-"""The one decoder: beam search, or top-k and nucleus sampling, with length bounds and n-gram blocking."""
+"""The one decoder: plain or diverse beams, top-k or nucleus sampling, length bounds, n-gram blocking."""
 
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
@@ -17,6 +17,9 @@ class Decoding:
         default="sample", metadata={"help": "sample, or beam; a beam of one candidate is greedy."}
     )
     candidates: int = field(default=3, metadata={"help": "Texts written for each input: samples, or beams."})
+    diversity: float = field(
+        default=0.0, metadata={"help": "Above 0, a beam pays this for a character that another just wrote."}
+    )
     top_k: int = field(default=8, metadata={"help": "Sample from this many likeliest characters."})
     top_p: float = field(default=1.0, metadata={"help": "Of those, from the fewest that hold this share."})
     temperature: float = field(default=0.5, metadata={"help": "Below 1, sampling favours likely characters."})
@@ -36,6 +39,8 @@ class Decoding:
             raise ValueError("top_p must be above 0 and at most 1, and temperature and brevity above 0")
         if not 1 <= self.min_chars <= self.max_chars <= MAX_CHARS:
             raise ValueError(f"min_chars and max_chars must be in order, from 1 to {MAX_CHARS}")
+        if not 0 <= self.diversity <= 10 or (self.diversity and self.method != "beam"):
+            raise ValueError("diversity lies between 0 and 10, and needs the method beam")
         if min(self.no_repeat, self.no_copy, self.seed) < 0:
             raise ValueError("no_repeat, no_copy and seed cannot be negative")
 
@@ -58,6 +63,7 @@ def decode(runtime: Runtime, prompts: np.ndarray, seeds: list[int], how: Decodin
     )
     finished: list[list[Hypothesis]] = [[] for _ in prompts]
     tokens, cache = prompts, None
+    in_lanes = how.method == "sample" or how.diversity  # each candidate then keeps to its own past
     owners, lanes, totals = np.arange(len(prompts)), np.zeros(len(prompts), int), np.zeros(len(prompts))
 
     for step in range(how.max_chars + 1):
@@ -68,13 +74,16 @@ def decode(runtime: Runtime, prompts: np.ndarray, seeds: list[int], how: Decodin
         _forbid(probabilities, tokens, start, how)
         if step == how.max_chars:
             parents, chosen = np.arange(len(tokens)), np.full(len(tokens), END)
-        elif how.method == "beam":
+        elif not in_lanes:
             room = how.candidates - np.array([len(done) for done in finished])
             parents, chosen = _best(probabilities, totals, owners, room)
         else:
             parents = np.arange(len(tokens)).repeat(1 if step else how.candidates)
             lanes = lanes if step else np.arange(len(parents)) % how.candidates
-            chosen = _sample(probabilities, parents, draws[owners[parents], lanes, step], how)
+            if how.diversity:
+                chosen = _diverge(probabilities, parents, owners[parents], lanes, how)
+            else:
+                chosen = _sample(probabilities, parents, draws[owners[parents], lanes, step], how)
         ends = chosen == END
         totals = totals[parents] + np.log(
             np.where(ends, ending[parents], probabilities[parents, chosen]) + TINY
@@ -83,7 +92,7 @@ def decode(runtime: Runtime, prompts: np.ndarray, seeds: list[int], how: Decodin
             finished[owners[parent]].append(Hypothesis(tokens[parent, start:].tolist(), total))
         if ends.all():
             break
-        if how.method == "sample":
+        if in_lanes:
             lanes = lanes[~ends]
         parents, totals = parents[~ends], totals[~ends]
         if not np.array_equal(parents, np.arange(len(tokens))):
@@ -125,6 +134,20 @@ def _sample(probabilities: np.ndarray, parents: np.ndarray, draws: np.ndarray, h
     running = weights.cumsum(1)
     places = (running < draws[:, None] * running[:, -1:]).sum(1, keepdims=True)
     return np.take_along_axis(tokens, places, 1).ravel()
+
+
+def _diverge(
+    probabilities: np.ndarray, parents: np.ndarray, owners: np.ndarray, lanes: np.ndarray, how: Decoding
+) -> np.ndarray:
+    """Diverse beam search (Vijayakumar et al. 2018) with one beam in each group: they choose in turn."""
+    tokens, values = (array[parents] for array in _top(probabilities, how.candidates))
+    taken = np.full((owners.max() + 1, how.candidates), -1)
+    for lane in range(how.candidates):
+        rows = np.flatnonzero(lanes == lane)
+        clashes = (tokens[rows, :, None] == taken[owners[rows], None]).sum(2)
+        best = (np.log(values[rows] + TINY) - how.diversity * clashes).argmax(1)
+        taken[owners[rows], lane] = tokens[rows, best]
+    return np.asarray(taken[owners, lanes])
 
 
 def _best(

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from caifeng import CaifengError
 from caifeng.models.decoding import TINY, Decoding, decode
 from caifeng.models.folder import ModelFolder
 from caifeng.models.runtime import Runtime, best_runtime
@@ -25,6 +26,8 @@ class DialogueModel:
     """It may be called from several threads at once."""
 
     def __init__(self, folder: ModelFolder, runtime: Runtime | None = None) -> None:
+        if folder.architecture == "poly-encoder":
+            raise CaifengError(f"{folder.path} only ranks texts, and cannot write any. Name another model.")
         self.vocabulary = folder.vocabulary
         self.runtime = runtime or best_runtime(folder)
 

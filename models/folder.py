@@ -6,19 +6,31 @@ import shutil
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 import safetensors.numpy
 
 from caifeng import CaifengError
+from caifeng.models.framing import Framing
 from caifeng.models.vocabulary import Direction, Vocabulary
 
 BUNDLED = Path(__file__).parent / "data" / "bundled"
 CONFIG, WEIGHTS, GRAPH = "model.json", "weights.safetensors", "step.onnx"
 FORMAT = 1
-ARCHITECTURES = {"transformer": "transformer.Transformer"}
-PARTS = ("backward",)  # other networks that a model may hold, each in a model folder of this name
+ARCHITECTURES = {
+    "transformer": "transformer.Transformer",
+    "cvae": "systems.networks.cvae.Cvae",
+    "nrm-glo": "systems.networks.nrm.Global",
+    "nrm-loc": "systems.networks.nrm.Local",
+    "nrm-hyb": "systems.networks.nrm.Hybrid",
+    "poly-encoder": "systems.networks.poly_encoder.PolyEncoder",
+}
+AIDS = "aids."  # begins the names of weights that only training uses
+PARTS = ("backward", "language-model", "retriever")  # other networks of a model, each in a model folder
+FILES = TEXTS, ARRAY = "texts.json", "array.npy"  # what else a system may keep
+
+Entry = TypeVar("Entry")
 
 
 def write_whole(path: Path, text: str) -> None:
@@ -35,9 +47,14 @@ class Shape:
     layers: int = field(default=4, metadata={"help": "Layers of a new network."})
     inner: int = field(default=1024, metadata={"help": "Width of its feed-forward blocks."})
     vocabulary: int = field(default=4608, metadata={"help": "Most tokens that it knows."})
+    codes: int = field(default=64, metadata={"help": "Codes of a poly-encoder; 1 makes it a bi-encoder."})
 
     def __post_init__(self) -> None:
-        if self.width % 64 or min(self.width, self.layers, self.inner) < 1 or self.vocabulary < 16:
+        if (
+            self.width % 64
+            or min(self.width, self.layers, self.inner, self.codes) < 1
+            or self.vocabulary < 16
+        ):
             raise ValueError("width is a multiple of 64, sizes are positive and vocabulary is 16 or more")
 
 
@@ -48,8 +65,11 @@ class ModelFolder:
     vocabulary: Vocabulary
     history: list[dict[str, Any]]  # one entry for each training that the weights went through
     architecture: str = "transformer"
+    framing: Framing = field(default_factory=Framing)
+    system: str = "transformer"
     signature: str = ""  # of the data and settings that it was trained with
     parts: dict[str, "ModelFolder"] = field(default_factory=dict)
+    files: dict[str, Path] = field(default_factory=dict)
 
     @classmethod
     def open(cls, path: Path | None = None) -> Self:
@@ -63,14 +83,38 @@ class ModelFolder:
         if config["format"] > FORMAT:
             raise CaifengError(f"{path} was trained by a newer caifeng. Upgrade to use it.")
         shape, vocabulary = Shape(**config["shape"]), Vocabulary(config["characters"])
-        names = {key: config[key] for key in ("architecture", "signature") if key in config}
+        names = {key: config[key] for key in ("architecture", "system", "signature") if key in config}
         parts = {name: ModelFolder.open(path / name) for name in PARTS if name in config.get("parts", ())}
-        return cls(path, shape, vocabulary, config["history"], **names, parts=parts)
+        files = {name: path / name for name in FILES if name in config.get("files", ())}
+        framing = Framing(**config.get("framing", {}))
+        return cls(
+            path, shape, vocabulary, config["history"], **names, framing=framing, parts=parts, files=files
+        )
+
+    def part(self, name: str) -> "ModelFolder":
+        return self._held(self.parts, name)
+
+    def texts(self) -> list[str]:
+        return list(json.loads(self._held(self.files, TEXTS).read_bytes()))
+
+    def array(self) -> np.ndarray:
+        return np.asarray(np.load(self._held(self.files, ARRAY)))
+
+    def built_as(self, architecture: str) -> Self:
+        return self._held({self.architecture: self}, architecture)
+
+    def _held(self, entries: dict[str, Entry], name: str) -> Entry:
+        if name not in entries:
+            raise CaifengError(
+                f"{self.path} was trained as {self.system}, and has no {name}. "
+                "Train a model for this system with `caifeng train --system`."
+            )
+        return entries[name]
 
     def facing(self, direction: Direction) -> "ModelFolder":
         """The one network that serves this direction."""
         backward = self.parts.get("backward") if direction is Direction.BACKWARD else None
-        return backward or replace(self, parts={})
+        return backward or replace(self, parts={}, files={})
 
     def weights(self) -> dict[str, np.ndarray]:
         stored = safetensors.numpy.load_file(self.path / WEIGHTS)
@@ -81,6 +125,8 @@ class ModelFolder:
         with (self.path / WEIGHTS).open("rb") as file:
             digest = hashlib.file_digest(file, "sha256")
         digest.update("".join(part.digest for part in self.parts.values()).encode())
+        for file_path in self.files.values():
+            digest.update(file_path.read_bytes())
         return digest.hexdigest()
 
     @property
@@ -97,8 +143,8 @@ class ModelFolder:
     def copy(self, path: Path) -> None:
         """Gather the model and its parts, wherever they lie, in one folder."""
         path.mkdir(parents=True, exist_ok=True)
-        for name in (WEIGHTS, GRAPH):
-            shutil.copyfile(self.path / name, path / name)
+        for name, source in ({name: self.path / name for name in (WEIGHTS, GRAPH)} | self.files).items():
+            shutil.copyfile(source, path / name)
         for name, part in self.parts.items():
             part.copy(path / name)
         self._write_config(path)
@@ -107,9 +153,12 @@ class ModelFolder:
         """It goes last, so that a folder that was written only in part does not open."""
         config = {
             "format": FORMAT,
+            "system": self.system,
             "architecture": self.architecture,
             "shape": asdict(self.shape),
+            "framing": asdict(self.framing),
             "parts": list(self.parts),
+            "files": list(self.files),
             "signature": self.signature,
             "history": self.history,
             "characters": self.vocabulary.characters,

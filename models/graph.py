@@ -6,7 +6,7 @@ import warnings
 import onnx
 import torch
 
-from caifeng.models.folder import WEIGHTS
+from caifeng.models.folder import AIDS, WEIGHTS
 from caifeng.models.network import Network
 
 
@@ -30,8 +30,10 @@ def export_graph(network: Network) -> bytes:
     for node in (graph.graph, *graph.graph.node, *graph.graph.input, *graph.graph.output):
         del node.metadata_props[:]  # stack traces, with the paths of the machine that trained it
     del graph.graph.value_info[:]
-    for weight in graph.graph.initializer:
-        if weight.name in network.state_dict():
+    for weight in list(graph.graph.initializer):
+        if weight.name.startswith(AIDS):
+            graph.graph.initializer.remove(weight)
+        elif weight.name in network.state_dict():
             onnx.external_data_helper.set_external_data(weight, WEIGHTS)
             weight.ClearField("raw_data")
     return bytes(graph.SerializeToString())

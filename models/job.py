@@ -1,5 +1,6 @@
 """One training's data, settings and work folder, and the fitting of one network within it."""
 
+import json
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cache
@@ -9,17 +10,20 @@ from typing import Any, Self
 import numpy as np
 import torch
 
-from caifeng.models.batches import Task
-from caifeng.models.folder import CONFIG, GRAPH, ModelFolder, Shape
+from caifeng.models.batches import Pairs, Task
+from caifeng.models.folder import ARRAY, CONFIG, GRAPH, TEXTS, ModelFolder, Shape
+from caifeng.models.framing import Framing
 from caifeng.models.graph import export_graph
 from caifeng.models.network import Network, new_network
 from caifeng.models.recipe import Recipe
+from caifeng.models.systems.system import System
 from caifeng.models.trainer import Position, Trainer
 from caifeng.models.vocabulary import RESERVED, Vocabulary
 
 MAX_HELD_OUT = 1000
 
 Report = Callable[[str, float, Position | None], None]  # the work in hand, and the share of it that is done
+Weights = dict[str, np.ndarray]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,6 +34,8 @@ class Job:
     shape: Shape
     vocabulary: Vocabulary
     start: ModelFolder | None
+    given: Sequence[ModelFolder]
+    framing: Framing
     folder: Path  # what is finished here is not done again
     report: Report
     name: str = ""
@@ -43,12 +49,41 @@ class Job:
     def tasks(self) -> list[Task]:
         return [replace(task, backward=self.recipe.backward) for task in self.real]
 
-    def fit(self, tasks: Sequence[Task], architecture: str) -> ModelFolder:
-        """Train one network, going on from its checkpoint if there is one."""
+    def sample(self, size: int) -> Pairs:
+        """Some of the real pairs, as they are read forward."""
+        pairs = Pairs.joined([Pairs(task.sources, task.pairs.responses) for task in self.real])
+        return pairs.take(np.random.default_rng(0).permutation(len(pairs.contexts))[:size].tolist())
+
+    def missing(self, system: System) -> int:
+        """How many of the models that it needs must be trained."""
+        return len(set(system.needs) - {model.system for model in self.given})
+
+    def need(self, system: System, share: float) -> ModelFolder:
+        """The given model of this system, or else one trained with a share of the budget."""
+        given = [model for model in self.given if model.system == system.name]
+        return given[0] if given else replace(system.train(self.part(system.name, share)), system=system.name)
+
+    def attach(
+        self, model: ModelFolder, texts: Sequence[str] = (), array: np.ndarray | None = None
+    ) -> ModelFolder:
+        """The model, with what else its system keeps."""
+        files = {}
+        if texts:
+            files[TEXTS] = self.folder / TEXTS
+            files[TEXTS].write_text(json.dumps(texts, ensure_ascii=False, indent=0), "utf-8")
+        if array is not None:
+            files[ARRAY] = self.folder / ARRAY
+            np.save(files[ARRAY], array)
+        return replace(model, files=files)
+
+    def fit(
+        self, tasks: Sequence[Task], architecture: str, begin: Callable[[Weights], Weights] = lambda first: {}
+    ) -> ModelFolder:
+        """Train one network, or go on from its checkpoint. `begin` changes its first weights."""
         if (self.folder / CONFIG).exists():
             return ModelFolder.open(self.folder)
         self.folder.mkdir(parents=True, exist_ok=True)
-        network = self._first_network(architecture)
+        network = self._first_network(architecture, begin)
         kept, held = zip(*(_hold_out(task, MAX_HELD_OUT // len(tasks)) for task in tasks), strict=True)
         trainer, checkpoint = Trainer(network, self.vocabulary, kept, held, self.recipe), "checkpoint.pt"
         trainer.fit(self.folder / checkpoint, lambda *done: self.report(self.name or "training", *done))
@@ -60,7 +95,7 @@ class Job:
             "reached": asdict(trainer.position),
         }
         history = [*(self.start.history if self.start else []), entry]
-        model = ModelFolder(self.folder, self.shape, self.vocabulary, history, architecture)
+        model = ModelFolder(self.folder, self.shape, self.vocabulary, history, architecture, self.framing)
         weights = {name: value.cpu().numpy() for name, value in network.state_dict().items()}
         model.save(weights, self._graph(architecture))
         (self.folder / checkpoint).unlink()
@@ -73,7 +108,7 @@ class Job:
         return _exported(architecture, self.shape)
 
     @torch.no_grad()
-    def _first_network(self, architecture: str) -> Network:
+    def _first_network(self, architecture: str, begin: Callable[[Weights], Weights]) -> Network:
         torch.manual_seed(self.recipe.seed)
         network = new_network(architecture, self.shape)
         weights = network.state_dict()
@@ -83,6 +118,8 @@ class Job:
                     weights[name].copy_(torch.from_numpy(value))
         elif self.recipe.embeddings:
             _borrow_embeddings(network, self.vocabulary, self.recipe.embeddings)
+        for name, value in begin({name: value.numpy() for name, value in weights.items()}).items():
+            weights[name].copy_(torch.from_numpy(value))
         return network
 
 

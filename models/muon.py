@@ -19,7 +19,7 @@ class Muon(torch.optim.Optimizer):
     @torch.no_grad()
     def step(self, closure: Any = None) -> Any:
         for group in self.param_groups:
-            for matrix in group["params"]:
+            for matrix in (matrix for matrix in group["params"] if matrix.grad is not None):
                 velocity = self.state[matrix].setdefault("velocity", torch.zeros_like(matrix))
                 velocity.lerp_(matrix.grad, 1 - MOMENTUM)
                 update = orthogonal(matrix.grad.lerp(velocity, MOMENTUM).to(self.dtype))

@@ -8,8 +8,19 @@ import torch
 from torch import Tensor, nn
 
 from caifeng.models.folder import ARCHITECTURES, ModelFolder, Shape
+from caifeng.models.vocabulary import SEPARATOR
 
 SOURCE_WEIGHT = 0.5  # predicting the source too doubles what a pair teaches, and gives ranking its prior
+
+
+def embed(tokens: Tensor, table: Tensor) -> Tensor:
+    """`F.embedding` would give a value in the exported graph the same name as the weight."""
+    return torch.unflatten(table.index_select(0, tokens.flatten()), 0, tokens.shape)
+
+
+def replying(tokens: Tensor) -> Tensor:
+    """Whether what follows each token belongs to the target."""
+    return (tokens == SEPARATOR).int().cumsum(1) > 0
 
 
 class Loss(NamedTuple):
@@ -27,6 +38,8 @@ class Loss(NamedTuple):
 
 class Network(nn.Module, ABC):
     """Matrices under `blocks` are trained by Muon."""
+
+    contrastive = False  # the pairs of a batch are each other's negatives
 
     def __init__(self, shape: Shape) -> None:
         super().__init__()

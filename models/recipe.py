@@ -27,14 +27,23 @@ class Recipe:
     cooldown: float = field(default=0.7, metadata={"help": "Share of the budget in which the rate falls."})
     step_tokens: int = field(default=6144, metadata={"help": "Tokens in one update."})
     backward: float = field(default=0.65, metadata={"help": "Share of pairs read from response to context."})
+    sentence_share: float = field(
+        default=0.3, metadata={"help": "multi-task: share of sentences in training."}
+    )
+    pool: int = field(default=20_000, metadata={"help": "poly-encoder: most candidates that it caches."})
+    gold: float = field(
+        default=0.5, metadata={"help": "retrieve-refine: share of true replies as retrieved."}
+    )
     seed: int = field(default=0, metadata={"help": "Seed of the first weights and the order of pairs."})
 
     def __post_init__(self) -> None:
-        sizes = self.minutes, self.epochs, self.patience, self.rate, self.step_tokens, self.steps
+        sizes = self.minutes, self.epochs, self.patience, self.rate, self.step_tokens, self.steps, self.pool
         if not all(size is None or size > 0 for size in sizes) or not 0 <= self.seed < 2**32:
-            raise ValueError("budgets, patience, rate and step_tokens are above 0, and seed is below 2**32")
-        if not (0 <= self.cooldown <= 1 and 0 <= self.backward <= 1):
-            raise ValueError("cooldown and backward are shares, from 0 to 1")
+            raise ValueError("budgets, patience, rate and sizes are above 0, and seed is below 2**32")
+        if not (0 <= self.cooldown <= 1 and 0 <= self.backward <= 1 and 0 <= self.gold <= 1):
+            raise ValueError("cooldown, backward and gold are shares, from 0 to 1")
+        if not 0 < self.sentence_share < 1:
+            raise ValueError("sentence_share lies between 0 and 1")
 
     def now(self) -> float:
         return time.process_time() if self.clock == "cpu" else time.monotonic()

@@ -1,7 +1,7 @@
 """Iterative back-translation (Su et al. 2020): each direction writes pairs for the other to learn."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
@@ -15,6 +15,7 @@ from caifeng.models.dialogue_model import DialogueModel
 from caifeng.models.folder import CONFIG, ModelFolder, write_whole
 from caifeng.models.job import Job
 from caifeng.models.recipe import Rounds
+from caifeng.models.systems.system import System
 from caifeng.models.vocabulary import MARK, Direction
 
 FORWARD, BACKWARD = Direction
@@ -25,13 +26,13 @@ WRITING_SHARE = 0.6  # of a phase's minutes, at most
 Models = dict[Direction, ModelFolder]
 
 
-def iterate(job: Job, first: Callable[[Job], ModelFolder], how: Rounds, output: Path) -> ModelFolder:
+def iterate(job: Job, system: System, how: Rounds, output: Path) -> ModelFolder:
     """The model after the last round. Those before it are left in `output/rounds`, from 0."""
-    models = _initial(job, first, how)
+    models = _initial(job, system, how)
     ranker = _joined(models)  # it has seen real pairs only
     for number in range(1, how.rounds + 1):
         if not ((earlier := output / "rounds" / str(number - 1)) / CONFIG).exists():
-            _joined(models).copy(earlier)
+            replace(_joined(models), system=system.name, signature="").copy(earlier)
         for writing, learning in ((BACKWARD, FORWARD), (FORWARD, BACKWARD)):
             phase = job.part(
                 f"round {number} {writing.name.lower()} phase",
@@ -47,15 +48,15 @@ def iterate(job: Job, first: Callable[[Job], ModelFolder], how: Rounds, output: 
     return _joined(models)
 
 
-def _initial(job: Job, first: Callable[[Job], ModelFolder], how: Rounds) -> Models:
+def _initial(job: Job, system: System, how: Rounds) -> Models:
     if job.start and not how.initial:
         return {way: job.start.facing(FORWARD if how.shared else way) for way in Direction}
     if how.shared:
-        return dict.fromkeys(Direction, first(job.part("initial", how.initial)))
+        return dict.fromkeys(Direction, system.train(job.part("initial", how.initial)))
     models = {}
     for way in Direction:
         part = job.part(f"initial {way.name.lower()}", how.initial / 2, backward=float(way is BACKWARD))
-        models[way] = first(replace(part, start=job.start and job.start.facing(way)))
+        models[way] = system.train(replace(part, start=job.start and job.start.facing(way)))
     return models
 
 

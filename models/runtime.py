@@ -1,12 +1,13 @@
 """The one step that decoding and scoring need of a model, and ONNX Runtime's way to take it."""
 
+import os
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Protocol
 
 import numpy as np
 
-from caifeng.models.folder import GRAPH, ModelFolder
+from caifeng.models.folder import AIDS, GRAPH, ModelFolder
 from caifeng.models.vocabulary import Direction
 
 Cache = list[Any]  # arrays whose first axis is the batch
@@ -24,6 +25,7 @@ class OnnxRuntime:
     """Each call runs on its caller's thread: many small batches side by side beat one batch spread thin."""
 
     def __init__(self, model: ModelFolder) -> None:
+        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # it is read at the import
         import onnxruntime as ort
 
         ort.disable_telemetry_events()
@@ -31,7 +33,7 @@ class OnnxRuntime:
         options.intra_op_num_threads = 1
         options.log_severity_level = 3
         options.enable_mem_pattern = False  # no two steps have the same shapes
-        weights = model.weights()
+        weights = {name: value for name, value in model.weights().items() if not name.startswith(AIDS)}
         self._weights = [ort.OrtValue.ortvalue_from_numpy(value) for value in weights.values()]  # kept alive
         options.add_external_initializers(list(weights), self._weights)
         self._session = ort.InferenceSession(

@@ -15,6 +15,7 @@ class TorchRuntime:
 
     @torch.inference_mode()
     def step(self, tokens: np.ndarray, last: int = 1, cache: Cache | None = None) -> tuple[np.ndarray, Cache]:
+        cache = [torch.as_tensor(entry, device=self._device) for entry in cache or ()]
         cache = cache or self._network.empty_cache(len(tokens))
         inputs = (torch.from_numpy(array).to(self._device) for array in (tokens, wanted(tokens, last, cache)))
         probabilities, cache = self._network(*inputs, cache)

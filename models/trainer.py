@@ -56,6 +56,8 @@ class Trainer:
         self.network = network.to(self.device)
         self.vocabulary, self.tasks, self.held_out, self.recipe = vocabulary, tasks, held_out, recipe
         self.epoch = sum(task.draws for task in tasks)
+        # Negatives should be many, and not grouped by size: length alone would give the true pair away.
+        self.random_tokens = max(recipe.step_tokens, batches.BATCH_TOKENS) * network.contrastive
         self.position = Position()
         self.best = copy.deepcopy(network.state_dict())
         named = dict(network.named_parameters())
@@ -71,11 +73,12 @@ class Trainer:
         if checkpoint.exists():
             self._resume(checkpoint)
         at, recipe = self.position, self.recipe
-        stream = batches.stream(self.tasks, self.vocabulary, recipe.seed, at.batches)
+        stream = batches.stream(self.tasks, self.vocabulary, recipe.seed, at.batches, self.random_tokens)
+        together = max(1, recipe.step_tokens // (self.random_tokens or batches.BATCH_TOKENS))
         saved = at.seconds
         while self._spent() < 1 and at.stale_checks < recipe.patience:
             started, epoch = recipe.now(), at.pairs // self.epoch
-            self._step(list(itertools.islice(stream, max(1, recipe.step_tokens // batches.BATCH_TOKENS))))
+            self._step(list(itertools.islice(stream, together)))
             if at.steps % CHECK_STEPS == 0 or at.pairs // self.epoch > epoch:
                 self._check()
             at.seconds += recipe.now() - started
@@ -126,7 +129,7 @@ class Trainer:
 
     def _held_out_batches(self) -> Iterable[Batch]:
         left = sum(map(len, self.held_out))
-        for batch in batches.stream(self.held_out, self.vocabulary, seed=0, skip=0):
+        for batch in batches.stream(self.held_out, self.vocabulary, 0, 0, self.random_tokens):
             yield batch
             if (left := left - len(batch.tokens)) <= 0:
                 return

@@ -5,6 +5,7 @@ import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -12,9 +13,11 @@ from filelock import FileLock, Timeout
 from caifeng import CaifengError
 from caifeng.models.batches import Task
 from caifeng.models.folder import CONFIG, ModelFolder, Shape, write_whole
+from caifeng.models.framing import Framing
 from caifeng.models.job import Job, Report
 from caifeng.models.recipe import Recipe, Rounds
 from caifeng.models.rounds import iterate
+from caifeng.models.systems import find_system
 from caifeng.models.vocabulary import Vocabulary
 
 MIN_PAIRS = 20
@@ -25,52 +28,101 @@ WORK = ".unfinished"
 class Training:
     real: Sequence[Task]
     sentences: Sequence[str] = ()
+    system: str = "transformer"
+    given: Sequence[ModelFolder] = ()  # models that the system needs, and would otherwise train
+    framing: Framing = field(default_factory=Framing)  # as `real` was framed
     recipe: Recipe = field(default_factory=Recipe)
     shape: Shape = field(default_factory=Shape)
     rounds: Rounds = field(default_factory=Rounds)
 
+    @cached_property
+    def start(self) -> ModelFolder | None:
+        return ModelFolder.open(self.recipe.start) if self.recipe.start else None
+
     def run(self, output: Path, report: Report = lambda name, share, position: None) -> ModelFolder:
         """Train into `output`. After a stop, the same call goes on; after the end, it does nothing."""
-        self._check()
-        start = ModelFolder.open(self.recipe.start) if self.recipe.start else None
-        signature = self._signature(start)
+        self.check()
+        signature = self._signature()
         if (output / CONFIG).exists():
             if ModelFolder.open(output).signature != signature:
                 raise CaifengError(f"{output} already holds a model. Choose another folder, or delete it.")
         else:
             with _claimed(output, signature) as work:
-                job = self._job(start, work, report)
-
-                def first(job: Job) -> ModelFolder:
-                    return job.fit(job.tasks(), "transformer")
-
-                made = iterate(job, first, self.rounds, output) if self.rounds.rounds else first(job)
-                replace(made, signature=signature).copy(output)
+                job, system = self._job(work, report), find_system(self.system)
+                made = iterate(job, system, self.rounds, output) if self.rounds.rounds else system.train(job)
+                replace(made, system=self.system, signature=signature).copy(output)
         shutil.rmtree(output / WORK, ignore_errors=True)
         return ModelFolder.open(output)
 
-    def _check(self) -> None:
-        if (fewest := min(map(len, self.real))) < MIN_PAIRS:
-            raise CaifengError(f"only {fewest} pairs are usable, and training needs {MIN_PAIRS}.")
-        if self.rounds.rounds and len(self.sentences) < MIN_PAIRS:
-            raise CaifengError(
-                f"this training needs {MIN_PAIRS} usable sentences, and has {len(self.sentences)}. "
-                "Name a project with -p, or files with --sentences."
-            )
+    def check(self) -> None:
+        self._check_data()
+        self._check_models()
+        if self.rounds.rounds and not find_system(self.system).rounds:
+            raise CaifengError(f"{self.system} cannot be trained in rounds. Leave out --rounds.")
         if not self.rounds.rounds and self.rounds != Rounds():
             raise CaifengError("those options are for rounds of back-translation. Give --rounds too.")
         if not (self.rounds.initial or self.recipe.start):
             raise CaifengError("with --initial 0 there is no model to begin with. Give --start too.")
 
-    def _signature(self, start: ModelFolder | None) -> str:
-        settings = replace(self, recipe=replace(self.recipe, start=None))
-        return hashlib.sha256(repr((settings, start and start.digest)).encode()).hexdigest()
+    def _check_data(self) -> None:
+        system = find_system(self.system)
+        if (fewest := min(map(len, self.real))) < MIN_PAIRS:
+            raise CaifengError(f"only {fewest} pairs are usable, and training needs {MIN_PAIRS}.")
+        if system.facts and (facts := sum(bool(f) for task in self.real for f in task.facts)) < MIN_PAIRS:
+            raise CaifengError(
+                f"{facts} pairs have a fact, and {self.system} needs {MIN_PAIRS}. Add a knowledge column."
+            )
+        if self.rounds.rounds or system.sentences == "needed":
+            if len(self.sentences) < MIN_PAIRS:
+                raise CaifengError(
+                    f"{self.system} needs {MIN_PAIRS} usable sentences here, and has {len(self.sentences)}. "
+                    "Name a project with -p, or files with --sentences."
+                )
+        elif self.sentences and system.sentences == "unused":
+            raise CaifengError(
+                f"{self.system} would not use the sentences. Give --rounds, or another --system."
+            )
 
-    def _job(self, start: ModelFolder | None, work: Path, report: Report) -> Job:
-        if start:
-            vocabulary, shape = start.vocabulary, start.shape
+    def _check_models(self) -> None:
+        needs = list(find_system(self.system).needs)
+        for model in self.given:
+            if model.system not in needs:
+                raise CaifengError(
+                    f"{self.system} has no use for {model.path} as a {model.system}. Leave it out."
+                )
+            needs.remove(model.system)
+        if self.given and self.rounds.rounds:
+            raise CaifengError(
+                "rounds train each direction apart. Train with --given first, then use --start."
+            )
+        if (start := self.start) and not self.rounds.initial and start.system != self.system:
+            raise CaifengError(f"{start.path} is a {start.system}, not a {self.system}. Raise --initial.")
+        kin = self._kin()
+        if len({(model.vocabulary.characters, replace(model.shape, codes=1)) for model in kin}) > 1:
+            raise CaifengError(
+                f"{' and '.join(str(model.path) for model in kin)} differ in size or vocabulary. "
+                "Give one, and the others are trained to match it."
+            )
+
+    def _kin(self) -> list[ModelFolder]:
+        """The models that a new network must match. A retriever hands over only text."""
+        return [*filter(None, [self.start]), *(m for m in self.given if m.architecture != "poly-encoder")]
+
+    def _signature(self) -> str:
+        settings = replace(self, recipe=replace(self.recipe, start=None), given=())
+        models = [model and model.digest for model in (self.start, *self.given)]
+        return hashlib.sha256(repr((settings, models)).encode()).hexdigest()
+
+    def _job(self, work: Path, report: Report) -> Job:
+        if kin := self._kin():
+            vocabulary, shape = kin[0].vocabulary, replace(kin[0].shape, codes=self.shape.codes)
         else:
-            texts = [text for task in self.real for side in task.pairs for text in side]
+            texts = [
+                t
+                for task in self.real
+                for side in (task.sources, task.pairs.responses, task.facts)
+                for t in side
+            ]
             vocabulary = Vocabulary.commonest([*texts, *self.sentences], self.shape.vocabulary)
             shape = replace(self.shape, vocabulary=len(vocabulary))
         return Job(
@@ -79,7 +131,9 @@ class Training:
             recipe=self.recipe,
             shape=shape,
             vocabulary=vocabulary,
-            start=start,
+            start=self.start,
+            given=self.given,
+            framing=self.framing,
             folder=work,
             report=report,
         )

@@ -3,15 +3,19 @@
 One network is the forward model, the backward model and, over its source, a language model.
 """
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from caifeng.models.folder import Shape
-from caifeng.models.network import Loss, Network
+from caifeng.models.network import Loss, Network, embed
 from caifeng.models.vocabulary import RESERVED
 
 HEAD = 64
+
+Steer = Callable[[Tensor], Tensor] | None  # changes the states halfway up
 
 
 def norm(x: Tensor) -> Tensor:
@@ -56,21 +60,19 @@ class Block(nn.Module):
         return x + self.narrow(hidden * hidden), [keys, values]
 
 
-class Transformer(Network):
+class Body(Network):
     def __init__(self, shape: Shape) -> None:
         super().__init__(shape)
         self.blocks = nn.ModuleList(Block(shape) for _ in range(shape.layers))
-        self.gain = nn.Parameter(torch.full((shape.width,), 0.5))
-        self.bias = zipf_bias(shape.vocabulary)
-        self.point = nn.Linear(shape.width, 2 * HEAD, bias=False)
-        self.gate = nn.Parameter(torch.full((1,), 5.0))  # copying starts out rare
 
     def empty_cache(self, batch: int) -> list[Tensor]:
-        """Keys and values for each block, then the pointer's keys."""
-        return [self.bias.new_zeros(batch, 0, HEAD) for _ in range(2 * len(self.blocks) + 1)]
+        """Keys and values for each block."""
+        return [self.embedding.new_zeros(batch, 0, HEAD) for _ in range(2 * len(self.blocks))]
 
-    def _read(self, tokens: Tensor, cache: list[Tensor]) -> tuple[Tensor, Tensor, list[Tensor]]:
-        """States of the tokens that `cache` has not seen, where each one points, and the longer cache."""
+    def read(
+        self, tokens: Tensor, cache: list[Tensor], steer: Steer = None
+    ) -> tuple[Tensor, Tensor, list[Tensor]]:
+        """States of the tokens that `cache` has not seen, their causal mask, and the longer cache."""
         start = cache[0].shape[1]
         places = torch.arange(tokens.shape[1], device=tokens.device)
         fresh = places[start:]
@@ -78,24 +80,48 @@ class Transformer(Network):
         angles = fresh[:, None, None] * 500 ** -torch.linspace(0, 1, HEAD // 2, device=tokens.device)
         cos, sin = angles.cos(), angles.sin()
 
-        x = norm(self.embedding.index_select(0, tokens[:, start:].flatten())).unflatten(
-            0, (tokens.shape[0], -1)
-        )
+        x = norm(embed(tokens[:, start:], self.embedding))
         grown: list[Tensor] = []
         for at, block in enumerate(self.blocks):
+            if steer and at == len(self.blocks) // 2:
+                x = steer(x)
             x, present = block(x, cache[2 * at : 2 * at + 2], cos, sin, mask)
             grown += present
-        x = norm(x)
+        return norm(x), mask, grown
 
+
+class Transformer(Body):
+    def __init__(self, shape: Shape) -> None:
+        super().__init__(shape)
+        self.gain = nn.Parameter(torch.full((shape.width,), 0.5))
+        self.bias = zipf_bias(shape.vocabulary)
+        self.point = nn.Linear(shape.width, 2 * HEAD, bias=False)
+        self.gate = nn.Parameter(torch.full((1,), 5.0))  # copying starts out rare
+
+    def empty_cache(self, batch: int) -> list[Tensor]:
+        """Then the pointer's keys."""
+        return [*super().empty_cache(batch), self.bias.new_zeros(batch, 0, HEAD)]
+
+    def _point(
+        self, tokens: Tensor, cache: list[Tensor], steer: Steer
+    ) -> tuple[Tensor, Tensor, list[Tensor]]:
+        """States of the tokens that `cache` has not seen, where each one points, and the longer cache."""
+        x, mask, grown = self.read(tokens, cache, steer)
+        places = torch.arange(tokens.shape[1], device=tokens.device)
         # The pointer attends over the tokens so far. Its weight on the first is the gate: the share of
         # probability that is left to the vocabulary.
         query, key = self.point(x).split([HEAD, HEAD], -1)
-        keys = torch.cat([cache[-1].to(key.dtype), key], 1)
+        keys = torch.cat([cache[len(grown)].to(key.dtype), key], 1)
         pointer = query @ keys.transpose(1, 2) / HEAD**0.5 + mask + self.gate * (places == 0)
         return x * self.gain, pointer.softmax(-1), [*grown, keys]
 
     def forward(self, tokens: Tensor, wanted: Tensor, cache: list[Tensor]) -> tuple[Tensor, list[Tensor]]:
-        states, pointer, cache = self._read(tokens, cache)
+        return self.step(tokens, wanted, cache, None)
+
+    def step(
+        self, tokens: Tensor, wanted: Tensor, cache: list[Tensor], steer: Steer
+    ) -> tuple[Tensor, list[Tensor]]:
+        states, pointer, cache = self._point(tokens, cache, steer)
         states, pointer = states.index_select(1, wanted), pointer.index_select(1, wanted)
         written = F.linear(states, self.embedding, self.bias).softmax(-1) * pointer[..., :1]
         copied = pointer[..., 1:]
@@ -104,10 +130,10 @@ class Transformer(Network):
     def loss(self, tokens: Tensor, source: Tensor, target: Tensor, spent: float) -> Loss:
         return Loss.of_tokens(self.losses(tokens), source, target)
 
-    def losses(self, tokens: Tensor) -> Tensor:
+    def losses(self, tokens: Tensor, steer: Steer = None) -> Tensor:
         """Negative log-likelihood (batch, time - 1) of each token after the first."""
         seen, following = tokens[:, :-1], tokens[:, 1:]
-        states, pointer, _ = self._read(seen, self.empty_cache(len(tokens)))
+        states, pointer, _ = self._point(seen, self.empty_cache(len(tokens)), steer)
         logits = F.linear(states, self.embedding, self.bias)
         written = F.cross_entropy(logits.flatten(0, 1), following.flatten(), reduction="none")
         copied = (pointer * (following[:, :, None] == seen[:, None, :])).sum(-1)

@@ -1,6 +1,8 @@
 """Make real pairs and sentences fit to train on."""
 
+import re
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +12,8 @@ import pyarrow.compute as pc
 from caifeng import CaifengError
 from caifeng.filters.clean import Clean
 from caifeng.filters.toxicity import Toxicity
-from caifeng.models.batches import Pairs
+from caifeng.models.batches import Pairs, Task
+from caifeng.models.framing import HINT_CHARS, Framing
 from caifeng.models.vocabulary import MAX_CHARS
 from caifeng.pipeline.readers import ReadOptions, open_inputs
 from caifeng.pipeline.readers.limits import CHUNK_ROWS
@@ -30,11 +33,50 @@ def usable(texts: pa.ChunkedArray) -> list[str]:
     return kept
 
 
-def clean_pairs(table: pa.Table) -> Pairs:
+def framed(table: pa.Table, framing: Framing) -> list[str]:
+    """What a forward model reads for each pair of a table with details.
+
+    A pair whose context is the response of the row before goes on from that row's dialogue.
+    """
+    if framing == Framing():
+        return list(table["context"].to_pylist())
+    sources, turns = [], [""]
+    columns = (table[name].to_pylist() for name in ("earlier", "context", "response", "persona", "emotion"))
+    for earlier, context, response, persona, emotion in zip(*columns, strict=True):
+        if not context or context != turns[-1] or (earlier and turns[-2:-1] != [earlier]):
+            turns = [earlier, context] if earlier else [context]
+        sources.append(framing.source(turns, persona, emotion))
+        turns = [*filter(None, turns[-framing.turns :]), response]
+    return sources
+
+
+def real_task(table: pa.Table, framing: Framing, *, facts: bool = False) -> Task:
     """The distinct pairs, cleaned, of which both sides pass the filters."""
-    pairs = dict.fromkeys(zip(usable(table["context"]), usable(table["response"]), strict=True))
-    distinct = [pair for pair in pairs if all(pair) and pair[0] != pair[1]]
-    return Pairs([context for context, _ in distinct], [response for _, response in distinct])
+    for name in ["context", "response", *["earlier"] * (framing.turns > 1)]:
+        table = table.set_column(
+            table.column_names.index(name), name, pa.array(usable(table[name]), pa.string())
+        )
+    pairs = Pairs(table["context"].to_pylist(), table["response"].to_pylist())
+    rows = {
+        pair: row for row, pair in enumerate(zip(*pairs, strict=True)) if all(pair) and pair[0] != pair[1]
+    }
+    task = Task(pairs, framed=() if framing == Framing() else framed(table, framing))
+    if facts:
+        chosen = list(map(gold_fact, table["knowledge"].to_pylist(), pairs.responses))
+        task = replace(task, facts=usable(pa.chunked_array([chosen], pa.string())))
+    return task.take(list(rows.values()))
+
+
+def gold_fact(knowledge: str, response: str) -> str:
+    """The sentence of the facts that has most in common with the response. A triple's keeps its subject."""
+    bigrams = {response[at : at + 2] for at in range(len(response) - 1)}
+    offered = [""]
+    for line in knowledge.splitlines():
+        *heads, value = line.split("\t")
+        # KdConv tells namesakes apart in brackets, and files running text under Information.
+        lead = "".join(f"{head.split('（')[0]} " for head in heads if head != "Information")
+        offered += [(lead + piece)[:HINT_CHARS] for piece in re.findall("[^。！？]+[。！？]?", value)]
+    return max(offered, key=lambda fact: (sum(map(fact.__contains__, bigrams)), bool(fact)))
 
 
 def read_sentences(files: Sequence[Path], project: Path | None, encoding: str | None) -> list[str]:

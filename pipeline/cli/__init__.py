@@ -37,6 +37,7 @@ COMMANDS = {
         "train": ("train", "Train a dialogue model on pairs."),
         "reply": ("reply", "Answer a context with the forward model."),
         "evaluate": ("evaluate", "Measure a dialogue model on pairs."),
+        "compare": ("compare", "Train dialogue systems on an equal budget, and score them."),
         "train-toxicity": ("toxicity", "Retrain the toxicity classifier on your own labels."),
     },
 }

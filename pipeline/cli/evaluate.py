@@ -7,12 +7,15 @@ import typer
 
 from caifeng import CaifengError
 from caifeng.models.batches import Pairs
+from caifeng.models.bootstrap import Figure
 from caifeng.models.decoding import Decoding
 from caifeng.models.dialogue_model import DialogueModel
 from caifeng.models.discriminator import TooFewPairs
 from caifeng.models.folder import ModelFolder
 from caifeng.models.likelihood import CHOICES, Fit, of_standard_length
 from caifeng.models.metrics import Evaluator
+from caifeng.models.systems import find_system
+from caifeng.models.systems.system import Choosing
 from caifeng.models.vocabulary import Direction
 from caifeng.pipeline import rating_sheet
 from caifeng.pipeline.cli import figures, terminal
@@ -24,44 +27,36 @@ from caifeng.pipeline.cli.options import (
     given,
     with_flags,
 )
+from caifeng.pipeline.exam import Entrant, Exam
 from caifeng.pipeline.ratings import Ratings
 from caifeng.pipeline.readers import ReadOptions, read_pairs
-from caifeng.pipeline.replies import read_replies, write_replies
+from caifeng.pipeline.replies import read_replies
 from caifeng.pipeline.workers import in_order
 
 Paths = list[Path] | None
+TFIDF = "TF-IDF"
 
 
 class Trial(NamedTuple):
     """Some pairs, and by name the systems that answer them: models, or replies that are already written."""
 
-    pairs: Pairs
-    systems: dict[str, ModelFolder | list[str]]
-    how: Decoding
+    exam: Exam
+    systems: dict[str, Entrant | list[str]]  # a list has a reply to each of all the pairs
 
     @property
-    def models(self) -> dict[str, ModelFolder]:
-        return {name: system for name, system in self.systems.items() if isinstance(system, ModelFolder)}
-
-    def sample(self, size: int | None) -> "Trial":
-        """The same pairs whatever the systems and their seed."""
-        rows = np.sort(np.random.default_rng(0).permutation(len(self.pairs.contexts))[:size])
-        systems = {
-            name: [system[row] for row in rows] if isinstance(system, list) else system
-            for name, system in self.systems.items()
-        }
-        return Trial(Pairs(*([side[row] for row in rows] for side in self.pairs)), systems, self.how)
+    def models(self) -> dict[str, Entrant]:
+        return {name: system for name, system in self.systems.items() if isinstance(system, Entrant)}
 
     def replies(self) -> dict[str, list[str]]:
         return {
-            name: system
+            name: [system[row] for row in self.exam.rows]
             if isinstance(system, list)
-            else write_replies(DialogueModel(system), self.pairs.contexts, self.how, terminal.Bars())
+            else self.exam.replies(system, terminal.Bars())
             for name, system in self.systems.items()
         }
 
 
-@with_flags(Decoding)
+@with_flags(Decoding, Choosing)
 def evaluate(
     files: Annotated[
         list[Path],
@@ -69,6 +64,10 @@ def evaluate(
     ],
     model: Annotated[
         Paths, typer.Option(help="A model's folder, or `bundled`, the default system. Repeat it for more.")
+    ] = None,
+    system: Annotated[
+        list[str] | None,
+        typer.Option(help="Each model replies as this system, such as mmi. Repeat it for more."),
     ] = None,
     replies: Annotated[
         Paths, typer.Option(help="A file with a reply to each pair. Repeat it for more.")
@@ -95,45 +94,49 @@ def evaluate(
 ) -> None:
     """Measure models or files of replies on real pairs, write a blind rating sheet, or score filled ones."""
     if key:
-        if (
-            model
-            or replies
-            or references
-            or items
-            or adver_pairs
-            or sheet
-            or format
-            or given(Decoding, flags)
-        ):
+        if any([model, system, replies, references, items, adver_pairs, sheet, format, _decodes(flags)]):
             raise CaifengError("--key scores filled sheets. Give it only with --encoding and --json.")
         _score_sheets(files, key, encoding, as_json)
         return
     if sheet:
         rating_sheet.check_new(sheet)
-    pairs = _pairs(files, format, encoding)
-    trial = Trial(pairs, _systems(pairs, model or [], replies or [], encoding), from_flags(Decoding, flags))
+    exam = Exam.read(files, items or (rating_sheet.ITEMS if sheet else None), format, encoding)
+    paths = model or ([] if replies and not system else [Path("bundled")])
+    trial = Trial(exam, _systems(exam.whole, _entrants(paths, system or [], flags), replies or [], encoding))
     if references:
-        trial.systems["references"] = list(pairs.responses)
+        trial.systems["references"] = list(exam.whole.responses)
     if sheet:
-        _write_sheet(trial.sample(items or rating_sheet.ITEMS), sheet, as_json)
+        _write_sheet(trial, sheet, as_json)
     else:
-        trial = trial.sample(items)
-        _measure(trial, _evaluator(trial.pairs, adver_pairs, format, encoding), likelihood, as_json)
+        _measure(trial, _evaluator(exam.pairs, adver_pairs, format, encoding), likelihood, as_json)
+
+
+def _decodes(flags: dict[str, Any]) -> bool:
+    return bool(given(Decoding, flags) or given(Choosing, flags))
 
 
 def _pairs(files: list[Path], format: str | None, encoding: str | None) -> Pairs:
     return Pairs(*read_pairs(files, format, encoding).to_pydict().values())
 
 
+def _entrants(paths: list[Path], names: list[str], flags: dict[str, Any]) -> list[tuple[str, Entrant]]:
+    entrants = []
+    for folder in map(ModelFolder.open, paths):
+        for system in map(find_system, names or [folder.system]):
+            entrant = Entrant(
+                folder, system, from_flags(Decoding, flags, system.decoding), from_flags(Choosing, flags)
+            )
+            entrants.append((f"{folder.name} as {system.name}" if names else folder.name, entrant))
+    return entrants
+
+
 def _systems(
-    pairs: Pairs, models: list[Path], files: list[Path], encoding: str | None
-) -> dict[str, ModelFolder | list[str]]:
-    paths = models or ([] if files else [Path("bundled")])
-    folders = [ModelFolder.open(None if path == Path("bundled") else path) for path in paths]
-    systems: dict[str, ModelFolder | list[str]] = {folder.name: folder for folder in folders}
+    pairs: Pairs, entrants: list[tuple[str, Entrant]], files: list[Path], encoding: str | None
+) -> dict[str, Entrant | list[str]]:
+    systems: dict[str, Entrant | list[str]] = dict(entrants)
     systems |= {str(path): read_replies(path, pairs.contexts, encoding) for path in files}
-    if len(systems) < len(paths) + len(files):
-        raise CaifengError("a system is named twice. Give each --model and --replies once.")
+    if len(systems) < len(entrants) + len(files):
+        raise CaifengError("a system is named twice. Give each --model, --system and --replies once.")
     return systems
 
 
@@ -152,34 +155,54 @@ def _fits(folder: ModelFolder, pairs: Pairs) -> dict[str, Fit]:
         return {direction.name.lower(): fit for direction, fit in zip(Direction, fits, strict=True)}
 
 
+def _recalls(trial: Trial) -> dict[str, dict[str, Figure]]:
+    """Of each retriever, after those of TF-IDF."""
+    found = {
+        name: trial.exam.recalls(one, terminal.Bars())
+        for name, one in trial.models.items()
+        if one.system.scorer
+    }
+    return {TFIDF: trial.exam.tfidf_recalls()} | found if found else {}
+
+
+def _signature(trial: Trial, evaluator: Evaluator) -> str:
+    settings = (asdict(one.how) | asdict(one.choosing) for one in trial.models.values())
+    decodings = dict.fromkeys(",".join(f"{name}={value}" for name, value in own.items()) for own in settings)
+    return evaluator.signature + "".join(f"|decoding:({decoding})" for decoding in decodings)
+
+
+def _likelihoods(trial: Trial, standard: Pairs) -> dict[str, dict[str, Fit]]:
+    writers = {name: one.folder for name, one in trial.models.items() if not one.system.scorer}
+    if writers and len(standard.contexts) < CHOICES:
+        terminal.note(f"No perplexity or R@1/10: they need {CHOICES} pairs of the standard length.")
+        return {}
+    folders = {folder.path: folder for folder in writers.values()}  # systems may share one
+    fits = {path: _fits(folder, standard) for path, folder in folders.items()}
+    return {name: fits[folder.path] for name, folder in writers.items()}
+
+
 def _measure(trial: Trial, evaluator: Evaluator, likelihood: bool, as_json: bool) -> None:
     check = evaluator.discriminator.check if evaluator.discriminator else None
     if not check:
         terminal.note("No Adver: too few pairs to train its discriminator. Name some with --adver-pairs.")
-    standard = of_standard_length(trial.pairs)
-    if likelihood and trial.models and len(standard.contexts) < CHOICES:
-        terminal.note(f"No perplexity or R@1/10: they need {CHOICES} pairs of the standard length.")
-        likelihood = False
+    count, standard = len(trial.exam.rows), of_standard_length(trial.exam.pairs)
     scores = {name: evaluator.score(replies) for name, replies in trial.replies().items()}
-    fits = {name: _fits(folder, standard) for name, folder in trial.models.items() if likelihood}
-    decoding = ",".join(f"{name}={value}" for name, value in asdict(trial.how).items())
-    signature = evaluator.signature + f"|decoding:({decoding})" * bool(trial.models)
+    fits, recalls = (_likelihoods(trial, standard), _recalls(trial)) if likelihood else ({}, {})
+    signature = _signature(trial, evaluator)
     if as_json:
-        first, *others = (
-            system | {way: fit._asdict() for way, fit in fits.get(system["name"], {}).items()}
-            for system in figures.as_json(scores)
-        )
-        sizes = {"pairs": len(trial.pairs.contexts), "standard_pairs": len(standard.contexts)}
+        sizes = {"pairs": count, "standard_pairs": len(standard.contexts)}
         about = {"discriminator": check and check._asdict(), "signature": signature}
-        terminal.print_json(first | {"others": others} | sizes | about)
+        terminal.print_json(_as_json(scores, fits, recalls) | sizes | about)
         return
-    terminal.say(f"{len(trial.pairs.contexts):,} pairs, {len(standard.contexts):,} of the standard length")
+    terminal.say(f"{count:,} pairs, {len(standard.contexts):,} of the standard length")
     for name in scores:
         figures.print_system(name, scores)
         if name in fits:
             rows = [(way, f"{fit.perplexity:.1f}", f"{fit.recall:.3f}") for way, fit in fits[name].items()]
             terminal.say("")
             terminal.print_table(["direction", "perplexity", "R@1/10"], rows)
+    for name in recalls:
+        figures.print_system(name, recalls)
     terminal.say("")
     if check:
         terminal.say(
@@ -189,9 +212,20 @@ def _measure(trial: Trial, evaluator: Evaluator, likelihood: bool, as_json: bool
     terminal.say(f"signature: {signature}")
 
 
+def _as_json(
+    scores: figures.Scores, fits: dict[str, dict[str, Fit]], recalls: figures.Scores
+) -> dict[str, Any]:
+    ranked = {name: {test: one.as_dict() for test, one in own.items()} for name, own in recalls.items()}
+    systems = figures.as_json(scores)
+    for system in systems:
+        system |= {way: fit._asdict() for way, fit in fits.get(system["name"], {}).items()}
+        system |= {"recalls": ranked[system["name"]]} if system["name"] in ranked else {}
+    return systems[0] | {"others": systems[1:]} | ({"tfidf": ranked[TFIDF]} if ranked else {})
+
+
 def _write_sheet(trial: Trial, sheet: Path, as_json: bool) -> None:
-    key = rating_sheet.write_sheet(sheet, trial.pairs.contexts, trial.replies())
-    items, rows, key_file = len(trial.pairs.contexts), len(key.rows), rating_sheet.key_path(sheet)
+    key = rating_sheet.write_sheet(sheet, trial.exam.pairs.contexts, trial.replies())
+    items, rows, key_file = len(trial.exam.pairs.contexts), len(key.rows), rating_sheet.key_path(sheet)
     if as_json:
         terminal.print_json(
             {"sheet": sheet, "key": key_file, "items": items, "rows": rows, "systems": key.systems}

@@ -23,6 +23,21 @@ ModelOption = Annotated[
 PairFormatOption = Annotated[
     str | None, typer.Option(help="The layout of the files, where it cannot be told.")
 ]
+SentencesOption = Annotated[
+    list[Path] | None, typer.Option(help="A file of sentences to learn from. Repeat it for more.")
+]
+CorpusOption = Annotated[
+    Path | None, typer.Option("--project", "-p", help="Learn from this project's exported sentences.")
+]
+GivenOption = Annotated[
+    list[Path] | None, typer.Option(help="A trained model to use, not to train again. Repeat it for more.")
+]
+BlendOption = Annotated[
+    str | None, typer.Option(help="A weight for each file of pairs, such as 2,1,1; else their sizes.")
+]
+SystemOption = Annotated[
+    str | None, typer.Option(help="Reply as this system, such as mmi; else as the model was trained.")
+]
 EncodingOption = Annotated[str | None, typer.Option(help="The encoding of text files, such as gb18030.")]
 
 
@@ -45,9 +60,10 @@ def given(settings_type: type, flags: dict[str, Any]) -> dict[str, Any]:
     return {f.name: flags[f.name] for f in fields(settings_type) if flags[f.name] is not None}
 
 
-def from_flags(settings_type: type[Table], flags: dict[str, Any]) -> Table:
+def from_flags(settings_type: type[Table], flags: dict[str, Any], base: Table | None = None) -> Table:
+    """The flags that the user gave, over `base` or the defaults."""
     try:
-        return settings_type(**given(settings_type, flags))
+        return settings_type(**(vars(base) if base else {}) | given(settings_type, flags))
     except ValueError as error:
         raise CaifengError(f"{error}.") from None
 

@@ -7,29 +7,43 @@ from caifeng import CaifengError
 from caifeng.filters.clean import Clean
 from caifeng.filters.toxicity import Toxicity
 from caifeng.models.decoding import Decoding
-from caifeng.models.dialogue_model import DialogueModel
 from caifeng.models.folder import ModelFolder
-from caifeng.models.vocabulary import MAX_CHARS, Direction
+from caifeng.models.systems import find_system
+from caifeng.models.systems.system import Choosing
+from caifeng.models.vocabulary import MAX_CHARS
 from caifeng.pipeline.cli import terminal
-from caifeng.pipeline.cli.options import JsonOption, ModelOption, from_flags, with_flags
+from caifeng.pipeline.cli.options import JsonOption, ModelOption, SystemOption, from_flags, with_flags
 
 
-@with_flags(Decoding)
+@with_flags(Decoding, Choosing)
 def reply(
     text: Annotated[str, typer.Argument(help="The context to answer.")],
     model: ModelOption = None,
+    system: SystemOption = None,
+    earlier: Annotated[
+        list[str] | None, typer.Option(help="A turn before the context. Repeat it for more, oldest first.")
+    ] = None,
+    persona: Annotated[str, typer.Option(help="Who replies, such as 女青年外向.")] = "",
+    emotion: Annotated[str, typer.Option(help="How they feel, such as 开心.")] = "",
     as_json: JsonOption = False,
     **flags: Any,
 ) -> None:
-    """Print the forward model's likeliest harmless reply. With --json, all of them."""
-    [context] = Clean().apply(pa.array([text.encode(errors="replace").decode()])).texts.to_pylist()
+    """Print the best harmless reply. With --json, all of them. Each system has its own decoding defaults."""
+    typed = [turn.encode(errors="replace").decode() for turn in [*(earlier or []), text]]
+    *turns, context = Clean().apply(pa.array(typed)).texts.to_pylist()
     if not 0 < len(context) <= MAX_CHARS:
         raise CaifengError(
             f"the context has {len(context)} characters once cleaned; it needs 1 to {MAX_CHARS}."
         )
-    how = from_flags(Decoding, flags)
-    [written] = DialogueModel(ModelFolder.open(model)).write(Direction.FORWARD, [context], how)
-    texts = pa.array([one.text for one in written])
+    folder = ModelFolder.open(model)
+    if turns and folder.framing.turns == 1:
+        raise CaifengError(f"{folder.path} reads one turn only. Train a model with --turns.")
+    if (persona or emotion) and not folder.framing.prefixes:
+        raise CaifengError(f"{folder.path} knows no persona or emotion. Train a model with --prefixes.")
+    chosen = find_system(system or folder.system)
+    respond = chosen.open(folder, from_flags(Decoding, flags, chosen.decoding), from_flags(Choosing, flags))
+    source = folder.framing.source([*filter(None, turns), context], persona, emotion)
+    texts = pa.array(respond([source.encode(errors="replace").decode()])[0])
     replies = texts.filter(Toxicity().judge(texts).kept).to_pylist()
     if not replies:
         raise CaifengError("every reply was toxic. Try another --seed, or more --candidates.")

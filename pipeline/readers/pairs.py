@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 
 from caifeng import CaifengError
 from caifeng.pipeline.readers import columns, json_values, limits
+from caifeng.pipeline.readers.details import DETAILS, details_of, find_details, with_lists_as_lines
 from caifeng.pipeline.readers.files import SURROGATE, File, open_files
 from caifeng.pipeline.readers.formats import find_format, open_sheets
 from caifeng.pipeline.readers.options import ReadOptions
@@ -21,6 +22,7 @@ from caifeng.pipeline.readers.sheet import Sheet
 LAYOUTS = ("blocks", "bars", "tabs", "labelled", "parallel")
 PAIR_FORMATS = ("parquet", "csv", "tsv", "excel", "json", "jsonl", *LAYOUTS)
 PAIRS = pa.schema({"context": pa.string(), "response": pa.string()})
+DETAILED = pa.schema(dict.fromkeys([*PAIRS.names, *DETAILS], pa.string()))
 TURN_LISTS = (
     "messages",
     "conversations",
@@ -38,27 +40,40 @@ SIDE = re.compile(r"(.*[._-])(post|response|src|tgt)((?:\.txt)?(?:\.gz)?)")
 Dialogue = tuple[int, list[str] | None]  # its line, and its turns unless it is broken
 
 
-def read_pairs(paths: Iterable[Path], format: str | None = None, encoding: str | None = None) -> pa.Table:
-    """Every turn with the one before it, in the columns `context` and `response`."""
+def read_pairs(
+    paths: Iterable[Path], format: str | None = None, encoding: str | None = None, *, details: bool = False
+) -> pa.Table:
+    """Every turn with the one before it, in the columns `context` and `response`, and if asked `DETAILS`."""
     if format not in (None, *PAIR_FORMATS):
         raise CaifengError(f"{format!r} is not a dialogue format. Choose from {', '.join(PAIR_FORMATS)}.")
     try:
         files = list(open_files(paths, ReadOptions(encoding=encoding).encoding))
     except ValueError as error:
         raise CaifengError(str(error)) from None
-    tables = [PAIRS.empty_table()]
+    tables = [(DETAILED if details else PAIRS).empty_table()]
     while files:
         file = files.pop(0)
         if format == "parallel" or (format is None and SIDE.fullmatch(file.path.name)):
             table = _parallel(*_sides(file, files, encoding))
         else:
-            table = _read_file(file, format or _find_layout(file))
-        table = pa.table([pc.utf8_trim_whitespace(side) for side in table.columns], schema=PAIRS)
-        table = table.filter(pc.and_(*(pc.not_equal(side, "") for side in table.columns)))
+            table = _read_file(file, format or _find_layout(file), details)
+        sides = [pc.utf8_trim_whitespace(table[name]) for name in PAIRS.names]
+        table = _with_sides(table, sides).filter(pc.and_(*(pc.not_equal(side, "") for side in sides)))
         if not len(table):
             raise CaifengError(f"{file.name} holds no pair of turns. Check it, or give --format.")
         tables.append(_join_words(table))
-    return pa.concat_tables(tables)
+    table = _stacked(tables)
+    return (
+        pa.table([column.fill_null("") for column in table.columns], table.column_names) if details else table
+    )
+
+
+def _stacked(tables: Iterable[pa.Table]) -> pa.Table:
+    return pa.concat_tables([PAIRS.empty_table(), *tables], promote_options="default")
+
+
+def _with_sides(table: pa.Table, sides: list[pa.ChunkedArray]) -> pa.Table:
+    return pa.table([*sides, *table.columns[2:]], table.column_names)
 
 
 def _find_layout(file: File) -> str:
@@ -81,14 +96,14 @@ def _find_layout(file: File) -> str:
     )
 
 
-def _read_file(file: File, format: str) -> pa.Table:
+def _read_file(file: File, format: str, details: bool) -> pa.Table:
     if format in LAYOUTS:
         return _pair_up(file, _blocks(file) if format == "blocks" else _split_lines(file, format))
     if format in ("json", "jsonl"):
         values = partial(json_values.values, file, lines=format == "jsonl")
         if any(_turn_lists(next((value for _, value in values() if isinstance(value, list | dict)), None))):
             return _pair_up(file, _json_dialogues(values()))
-    return pa.concat_tables([PAIRS.empty_table(), *map(_read_sheet, open_sheets(file, format, ()))])
+    return _stacked(_read_sheet(sheet, details) for sheet in open_sheets(file, format, ()))
 
 
 def _plan(sheet: Sheet) -> dict[str, int]:
@@ -105,7 +120,7 @@ def _plan(sheet: Sheet) -> dict[str, int]:
     return found if {"dialogue", "text"} <= found.keys() else {}
 
 
-def _read_sheet(sheet: Sheet) -> pa.Table:
+def _read_sheet(sheet: Sheet, details: bool) -> pa.Table:
     plan = _plan(sheet)
     if not plan and not sheet.headed and len(sheet.names) == 2:
         plan = {"context": 0, "response": 1}
@@ -121,17 +136,35 @@ def _read_sheet(sheet: Sheet) -> pa.Table:
             f"{sheet.name} needs the columns context and response, or dialogue_id and text. "
             f"Its columns are: {columns.listed(sheet)}."
         )
-    table = read_strings(sheet, plan)
-    if "context" in plan or not len(table):
-        return table if len(table) else PAIRS.empty_table()
+    table = (
+        read_strings(with_lists_as_lines(sheet), plan | find_details(sheet))
+        if details
+        else read_strings(sheet, plan)
+    )
+    if not len(table):
+        return PAIRS.empty_table()
+    if "context" in plan:
+        return _beside(table["context"], table["response"], table if details else None)
+    return _pair_rows(table, details)
+
+
+def _beside(contexts: pa.ChunkedArray, responses: pa.ChunkedArray, rows: pa.Table | None) -> pa.Table:
+    """The pairs, with the details of these rows."""
+    details = {} if rows is None else details_of(rows)
+    more = {name: pa.array(cells, pa.string()) for name, cells in details.items()}
+    return pa.table({"context": contexts, "response": responses} | more)
+
+
+def _pair_rows(table: pa.Table, details: bool) -> pa.Table:
+    """From a table with one turn in each row."""
     keys = {"dialogue": pc.dictionary_encode(table["dialogue"].combine_chunks()).indices}
-    if "turn" in plan:
+    if "turn" in table.column_names:
         keys["turn"] = pc.utf8_lpad(table["turn"], 12, "0")
     table = table.take(pc.sort_indices(pa.table(keys), [(key, "ascending") for key in keys]))
     paired = pc.equal(table["dialogue"][:-1], table["dialogue"][1:])
-    if "speaker" in plan:
+    if "speaker" in table.column_names:
         paired = pc.and_(paired, pc.not_equal(table["speaker"][:-1], table["speaker"][1:]).fill_null(True))
-    return pa.table([table["text"][:-1], table["text"][1:]], schema=PAIRS).filter(paired)
+    return _beside(table["text"][:-1], table["text"][1:], table[1:] if details else None).filter(paired)
 
 
 def _json_dialogues(values: Iterator[tuple[int, Any]]) -> Iterator[Dialogue]:
@@ -246,9 +279,11 @@ def _pair_up(file: File | Sheet, dialogues: Iterable[Dialogue]) -> pa.Table:
 
 def _join_words(table: pa.Table) -> pa.Table:
     """Undo word segmentation, where the file shows it. Spaces between Latin words stay."""
-    sample = "\n".join(cell for side in table.slice(0, 1000).columns for cell in side.to_pylist())
+    sample = "\n".join(cell for side in table.slice(0, 1000).columns[:2] for cell in side.to_pylist())
     gaps = len(re.findall("[\u4e00-\u9fff] (?=[\u4e00-\u9fff])", sample))
     if gaps <= 0.25 * len(columns.HAN.findall(sample)):
         return table
-    joined = [pc.replace_substring_regex(side, r"\pZ*([^\x00-\x7f\pZ])\pZ*", r"\1") for side in table.columns]
-    return pa.table(joined, schema=PAIRS)
+    joined = [
+        pc.replace_substring_regex(side, r"\pZ*([^\x00-\x7f\pZ])\pZ*", r"\1") for side in table.columns[:2]
+    ]
+    return _with_sides(table, joined)

@@ -88,5 +88,14 @@ def test_blocking_and_brevity():
     assert greedy(TRAP, brevity=3) == [A]
 
 
+def test_diverse_beams_avoid_each_other_s_characters():
+    def found(diversity):
+        return [one.tokens for one in run(TRAP, method="beam", diversity=diversity, seeds=[0, 1])[1]]
+
+    assert found(0.01) == [[A] * 4] * 3
+    assert sorted(tokens[0] for tokens in found(5)) == [A, B, C]
+    assert [A] * 4 in found(5)
+
+
 def test_the_unknown_token_is_never_written():
     assert greedy(Chain({SEPARATOR: {UNKNOWN: 0.9, B: 0.1}, B: {END: 1}})) == [B]

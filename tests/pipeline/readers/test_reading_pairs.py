@@ -45,6 +45,20 @@ def test_chat_messages_in_parquet(tmp_path):
     assert pairs(tmp_path / "a.parquet") == BOTH
 
 
+def test_details_belong_to_the_response(write, tmp_path):
+    rows = f"7,female,high,anger,{A}\n7,male,low,happy,{B}\n"
+    turns = write("a.csv", f"dialogue_id,gender,extraversion,emotion,utterance\n{rows}")
+    triples = [[["面", "价格", "十元"], ["面", "味道", "很\n辣"]]]
+    facts = pa.table({"context": [B], "response": [C], "earlier": [A], "knowledge": triples})
+    pq.write_table(facts, tmp_path / "b.parquet")
+    table = read_pairs([turns, tmp_path / "b.parquet", write("c.tsv", f"{A}\t{C}")], details=True)
+    assert [{name: cell for name, cell in row.items() if cell != ""} for row in table.to_pylist()] == [
+        {"context": A, "response": B, "thread": "7", "persona": "男内向", "emotion": "开心"},
+        {"context": B, "response": C, "earlier": A, "knowledge": "面\t价格\t十元\n面\t味道\t很 辣"},
+        {"context": A, "response": C},
+    ]
+
+
 def test_parallel_files_are_read_once_and_must_match(write):
     post, response = write("a_post", f"{A}\n{B}\n\n"), write("a_response", f"{B}\n{C}")
     assert pairs(post) == pairs(response, post) == pairs(post.parent) == BOTH

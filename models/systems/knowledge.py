@@ -1,0 +1,41 @@
+"""Retrieve and refine over facts: TF-IDF shortlists them, and a poly-encoder picks one for the generator."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from caifeng.models.batches import Pairs, Task
+from caifeng.models.decoding import Decoding
+from caifeng.models.folder import ModelFolder
+from caifeng.models.framing import hinted
+from caifeng.models.systems import poly_encoder
+from caifeng.models.systems.retrieve_refine import refiner
+from caifeng.models.systems.system import Choosing, Responder, System
+from caifeng.models.tfidf import TfIdf
+
+if TYPE_CHECKING:
+    from caifeng.models.job import Job
+
+
+def train(job: "Job") -> ModelFolder:
+    """Both networks learn from the gold facts. Sentences are more facts to pick from."""
+    offered = Pairs.joined([Pairs(task.sources, task.facts) for task in job.real])
+    known = offered.take([row for row, fact in enumerate(offered.responses) if fact])
+    picker = poly_encoder.fit(job.part("picker", 1 / 2), [Task(known)], [*known.responses, *job.sentences])
+    tasks = [replace(task, framed=list(map(hinted, task.sources, task.facts))) for task in job.tasks()]
+    return replace(job.part("refiner", 1 / 2).fit(tasks, "transformer"), parts={"retriever": picker})
+
+
+def consult(folder: ModelFolder, how: Decoding, choosing: Choosing) -> Responder:
+    picker = poly_encoder.PolyEncoder(folder.part("retriever"))
+    index = TfIdf(picker.texts)
+
+    def pick(sources: Sequence[str]) -> list[list[str]]:
+        return picker.best(sources, 1, np.stack([index.shortlist(s, choosing.shortlist) for s in sources]))
+
+    return refiner(folder, how, pick)
+
+
+KNOWLEDGE = System(name="knowledge", train=train, open=consult, needs=(), sentences="optional", facts=True)

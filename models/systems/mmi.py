@@ -1,0 +1,32 @@
+"""Maximum mutual information (Li et al. 2016): the backward model reranks the forward model's beams."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from caifeng.models.decoding import BEAM, Decoding
+from caifeng.models.dialogue_model import DialogueModel
+from caifeng.models.folder import ModelFolder
+from caifeng.models.framing import last_turn
+from caifeng.models.systems.system import Choosing, Responder, System
+from caifeng.models.vocabulary import Direction
+
+
+def rerank(folder: ModelFolder, how: Decoding, choosing: Choosing) -> Responder:
+    model, weight = DialogueModel(folder), choosing.mmi_weight
+
+    def reply(sources: Sequence[str]) -> list[list[str]]:
+        written = model.write(Direction.FORWARD, sources, how)
+        contexts = [last_turn(source) for source, some in zip(sources, written, strict=True) for _ in some]
+        backward = iter(
+            model.score(Direction.BACKWARD, [one.text for some in written for one in some], contexts)
+        )
+        scores = [
+            {text: (1 - weight) * forward + weight * next(backward) for text, forward in some}
+            for some in written
+        ]
+        return [sorted(some, key=some.__getitem__, reverse=True) for some in scores]
+
+    return reply
+
+
+MMI = System(name="mmi", open=rerank, decoding=replace(BEAM, candidates=10))

@@ -1,0 +1,37 @@
+"""The Neural Responding Machine (Shang et al. 2015). The hybrid starts from the other two."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from caifeng.models.decoding import BEAM
+from caifeng.models.folder import ModelFolder
+from caifeng.models.systems.system import System, plain
+
+if TYPE_CHECKING:
+    from caifeng.models.job import Job
+
+WIDE_BEAM = replace(BEAM, candidates=10)
+
+
+def train_hybrid(job: "Job") -> ModelFolder:
+    if job.start and job.start.architecture == "nrm-hyb" and not job.given:
+        return job.fit(job.tasks(), "nrm-hyb")
+    share = 1 / (1 + job.missing(HYBRID))
+    whole, local = job.need(GLOBAL, share), job.need(LOCAL, share)
+    weights = whole.weights()
+    inherited = {name.replace("encoder", "whole"): weights[name] for name in weights if "encoder" in name}
+    inherited["whole_embedding"] = weights["embedding"]
+    history = whole.history + [entry for entry in local.history if entry not in whole.history]
+    tuning = replace(job.part("nrm-hyb", share), start=replace(local, history=history))
+    return tuning.fit(job.tasks(), "nrm-hyb", lambda first: inherited)
+
+
+GLOBAL = plain("nrm-glo", "nrm-glo", decoding=WIDE_BEAM)
+LOCAL = plain("nrm-loc", "nrm-loc", decoding=WIDE_BEAM)
+HYBRID = System(
+    name="nrm-hyb",
+    train=train_hybrid,
+    decoding=WIDE_BEAM,
+    needs=("nrm-glo", "nrm-loc"),
+    rounds=True,
+)

@@ -1,0 +1,43 @@
+"""Answer with the sentence from which the backward model best recovers the context."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from caifeng.models.decoding import Decoding
+from caifeng.models.dialogue_model import DialogueModel
+from caifeng.models.folder import ModelFolder
+from caifeng.models.framing import last_turn
+from caifeng.models.recall import Scorer
+from caifeng.models.systems.system import Choosing, Responder, System, borrow
+from caifeng.models.tfidf import TfIdf
+from caifeng.models.vocabulary import Direction
+
+if TYPE_CHECKING:
+    from caifeng.models.job import Job
+
+
+def train(job: "Job") -> ModelFolder:
+    return job.attach(borrow(job), texts=job.sentences)
+
+
+def scorer(folder: ModelFolder) -> Scorer:
+    model = DialogueModel(folder)
+    return lambda sources, texts: model.score(Direction.BACKWARD, texts, list(map(last_turn, sources)))
+
+
+def retrieve(folder: ModelFolder, how: Decoding, choosing: Choosing) -> Responder:
+    texts, score = folder.texts(), scorer(folder)
+    index, size = TfIdf(texts), min(choosing.shortlist, len(texts))
+
+    def reply(sources: Sequence[str]) -> list[list[str]]:
+        offered = [texts[at] for source in sources for at in index.shortlist(last_turn(source), size)]
+        scores = score([source for source in sources for _ in range(size)], offered).reshape(-1, size)
+        best = np.argsort(-scores)[:, : how.candidates]
+        return [[offered[row * size + at] for at in places] for row, places in enumerate(best)]
+
+    return reply
+
+
+RETRIEVAL = System(name="retrieval", train=train, open=retrieve, scorer=scorer, sentences="needed")

@@ -1,0 +1,1 @@
+"""Train systems on one budget, and score them on the same pairs."""
