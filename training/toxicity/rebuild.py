@@ -1,54 +1,50 @@
 """Train the bundled toxicity classifier from the real data, and report on the development rows.
 
-python training/toxicity/rebuild.py WORK_FOLDER [OUTPUT]
-
-The teacher's labels are kept in WORK_FOLDER, so a second run only trains the student.
+python training/toxicity/rebuild.py [OUTPUT]
 """
 
 import sys
 from pathlib import Path
 
 import corpus
+import halves
 import mixture
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import student
-import teacher
 from safetensors.numpy import save
+from scipy.special import logit
 from sklearn.metrics import f1_score, roc_auc_score
 
 from caifeng.filters.toxicity import Toxicity, lexicon
 from caifeng.filters.toxicity.classifier import WEIGHTS
-from caifeng.filters.toxicity.folding import fold
+from caifeng.filters.toxicity.retrain import ngram_matrix
 
 EPOCHS = 4
 PENALTY = 0.5
-NETWORK_SHARE = 0.55
-SHIFT = 0.8  # log-odds; moves the cut chosen on the development rows to a score of 0.5
+NETWORK_SHARE = 0.5
+# A score of 0.5 is set as low as loses at most these shares of the development rows.
+MOST_LOST = {"draw == 'random' and label == 0": 0.02, "set == 'sayings'": 0.008, "set == 'highlights'": 0.008}
 
 
 def mined() -> pd.DataFrame:
-    """The rows with the present classifier's opinion, which only picks the ones worth learning from."""
+    """The rows, with whether each holds a listed insult, and the log-odds that the scout gives it."""
     rows = corpus.rows()
-    text, _ = fold(pa.array(rows.text.tolist()))
-    tags, insults = lexicon.bundled().find(text)
+    rows = rows.assign(insult=np.asarray(lexicon.bundled().find(halves.folded(rows))[1].is_valid()))
+    weights, bias = halves.train_ngrams(mixture.for_scout(rows), PENALTY)
+    parts = (rows[at : at + 100_000] for at in range(0, len(rows), 100_000))
     return rows.assign(
-        logit=Toxicity().classifier.logits(text, tags) - SHIFT, insult=np.asarray(insults.is_valid())
+        logit=np.concatenate([ngram_matrix(halves.folded(part)) @ weights for part in parts]) + bias
     )
 
 
-def taught(rows: pd.DataFrame, path: Path) -> pd.DataFrame:
-    if not path.exists():
-        asked = mixture.doubtful(rows)
-        asked[["own", "other"]] = teacher.logits(teacher.train(mixture.for_teacher(rows)), asked)
-        asked.to_parquet(path)
-    return pd.read_parquet(path)
+def scored(model: Path, rows: pd.DataFrame) -> pd.DataFrame:
+    toxicity = Toxicity(model=model)
+    score = toxicity.score(pa.array(rows.text.tolist()))["score"].to_numpy()
+    return rows.assign(score=score, said=score > toxicity.threshold)
 
 
-def report(toxicity: Toxicity, dev: pd.DataFrame) -> None:
-    dev = dev.assign(score=toxicity.score(pa.array(dev.text.tolist()))["score"].to_numpy())
-    dev["said"] = dev.score > toxicity.threshold
+def report(dev: pd.DataFrame) -> None:
     sure = dev[dev.label.isin([0, 1])]
     parts = {
         "cold-dev, its own labels": dev[dev.set == "cold-dev"].assign(label=dev.given),
@@ -64,13 +60,15 @@ def report(toxicity: Toxicity, dev: pd.DataFrame) -> None:
         print(f"{name}: dropped={dev[dev.set == name].said.mean():.2%}")
 
 
-def main(work: Path, output: Path = WEIGHTS) -> None:
-    work.mkdir(parents=True, exist_ok=True)
+def main(output: Path = WEIGHTS) -> None:
     rows = mined()
-    lessons = mixture.for_student(rows, taught(rows, work / "taught.parquet"))
-    network, ngrams = student.train_network(lessons, EPOCHS), student.train_ngrams(lessons, PENALTY)
-    output.write_bytes(save(student.pack(network, ngrams, NETWORK_SHARE, SHIFT)))
-    report(Toxicity(model=output), rows[rows.dev])
+    lessons = mixture.for_classifier(rows)
+    network, ngrams = halves.train_network(lessons, EPOCHS), halves.train_ngrams(lessons, PENALTY)
+    output.write_bytes(save(halves.pack(network, ngrams, NETWORK_SHARE, 0)))
+    dev = scored(output, rows[rows.dev])
+    cut = max(dev.query(part).score.quantile(1 - share) for part, share in MOST_LOST.items())
+    output.write_bytes(save(halves.pack(network, ngrams, NETWORK_SHARE, -logit(cut))))
+    report(scored(output, dev))
 
 
 if __name__ == "__main__":
