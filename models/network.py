@@ -40,6 +40,7 @@ class Network(nn.Module, ABC):
     """Matrices under `blocks` are trained by Muon."""
 
     contrastive = False  # the pairs of a batch are each other's negatives
+    lead_in = 0.0  # the share of the budget before its loss takes its last form; patience starts after it
 
     def __init__(self, shape: Shape) -> None:
         super().__init__()

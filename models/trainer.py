@@ -122,7 +122,7 @@ class Trainer:
         torch.manual_seed(0)
         at, losses = self.position, [self._loss(batch) for batch in self._held_out_batches()]
         at.loss = sum(loss.measured.item() for loss in losses) / sum(loss.items.item() for loss in losses)
-        at.stale_checks += 1
+        at.stale_checks += self._spent() >= self.network.lead_in
         if at.loss < at.best_loss:
             at.best_loss, at.stale_checks = at.loss, 0
             self.best = copy.deepcopy(self.network.state_dict())

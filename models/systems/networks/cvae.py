@@ -14,6 +14,8 @@ ANNEALING = 0.5  # the share of the budget over which the weight of the KL term 
 
 
 class Cvae(Transformer):
+    lead_in = ANNEALING
+
     def __init__(self, shape: Shape) -> None:
         super().__init__(shape)
         self.prior = nn.Linear(shape.width, 2 * LATENT, bias=False)

@@ -15,7 +15,7 @@ TOGETHER = 32  # texts of about one length in one pass
 
 
 class PolyEncoder(Body):
-    contrastive = True
+    contrastive, lead_in = True, LEXICAL_SHARE
 
     def __init__(self, shape: Shape) -> None:
         super().__init__(shape)
