@@ -88,12 +88,25 @@ def test_text_never_becomes_a_formula(tmp_path):
         "＠某人": "'＠某人",
         "-_-;=2": "'-_-;'=2",
         "007": "007",
+        "#N/A": "#N/A",
         "<b>&\x00\x1b好": "<b>&  好",
     }
     write_sheet(tmp_path / "s.xlsx", list(shown), {"ours": list(shown)})
     _, *rows = openpyxl.load_workbook(tmp_path / "s.xlsx").active.rows
     assert {row[0].value for row in rows} == set(shown.values())
     assert {(cell.data_type, cell.quotePrefix) for row in rows for cell in row[:2]} == {("s", True)}
+
+
+def test_a_character_s_escape_code_stays_as_it_was_typed(tmp_path):
+    write_sheet(tmp_path / "s.xlsx", ["_x003D_1+1"], {"ours": ["好"]})
+    assert read_replies(tmp_path / "s.xlsx", ["_x003D_1+1"], None) == ["好"]
+
+
+def test_the_cells_for_marks_take_only_the_scale(sheet):
+    checks = openpyxl.load_workbook(sheet).active.data_validations.dataValidation
+    assert [
+        (str(one.sqref), one.type, one.formula1, one.formula2, one.showErrorMessage) for one in checks
+    ] == [(f"{letter}2:{letter}6", "whole", "1", "5", True) for letter in "CDE"]
 
 
 def test_a_sheet_or_key_is_never_overwritten(sheet):
