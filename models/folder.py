@@ -3,6 +3,7 @@
 import hashlib
 import json
 import shutil
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -79,7 +80,14 @@ class ModelFolder:
         for name in (CONFIG, WEIGHTS, GRAPH):
             if not (path / name).is_file():
                 raise CaifengError(f"{path} has no {name}. Name a folder that `caifeng train` finished.")
-        config = json.loads((path / CONFIG).read_bytes())
+        try:
+            with safetensors.safe_open(path / WEIGHTS, "numpy"):
+                return cls._described(path, json.loads((path / CONFIG).read_bytes()))
+        except (ValueError, KeyError, TypeError, safetensors.SafetensorError) as error:
+            raise CaifengError(f"{path} is a damaged model ({error}). Copy or train it again.") from None
+
+    @classmethod
+    def _described(cls, path: Path, config: dict[str, Any]) -> Self:
         if config["format"] > FORMAT:
             raise CaifengError(f"{path} was trained by a newer caifeng. Upgrade to use it.")
         shape, vocabulary = Shape(**config["shape"]), Vocabulary(config["characters"])
@@ -115,6 +123,15 @@ class ModelFolder:
         """The one network that serves this direction."""
         backward = self.parts.get("backward") if direction is Direction.BACKWARD else None
         return backward or replace(self, parts={}, files={})
+
+    def check_taught(self, direction: Direction) -> None:
+        """Refuse a direction in which no training read a single pair."""
+        never = int(direction is Direction.FORWARD)
+        if {entry["recipe"]["backward"] for entry in self.facing(direction).history} == {never}:
+            raise CaifengError(
+                f"{self.path} was trained with --backward {never}, "
+                f"and has no {direction.name.lower()} model. Name another model."
+            )
 
     def weights(self) -> dict[str, np.ndarray]:
         stored = safetensors.numpy.load_file(self.path / WEIGHTS)
@@ -164,3 +181,8 @@ class ModelFolder:
             "characters": self.vocabulary.characters,
         }
         write_whole(path / CONFIG, json.dumps(config, ensure_ascii=False, indent=1) + "\n")
+
+
+def kin_of(start: ModelFolder | None, given: Sequence[ModelFolder]) -> list[ModelFolder]:
+    """The models that a new network must match. A given retriever hands over only text."""
+    return [*filter(None, [start]), *(model for model in given if model.architecture != "poly-encoder")]

@@ -10,6 +10,7 @@ from typing import Any, Self
 import numpy as np
 import torch
 
+from caifeng import CaifengError
 from caifeng.models.batches import Pairs, Task
 from caifeng.models.folder import ARRAY, CONFIG, GRAPH, TEXTS, ModelFolder, Shape
 from caifeng.models.framing import Framing
@@ -138,9 +139,14 @@ def _borrow_embeddings(network: Network, vocabulary: Vocabulary, bert: str) -> N
     from transformers import AutoModel, AutoTokenizer, logging
 
     logging.set_verbosity_error()
-    ids = AutoTokenizer.from_pretrained(bert).get_vocab()
+    try:
+        tokenizer, model = AutoTokenizer.from_pretrained(bert), AutoModel.from_pretrained(bert)
+    except (OSError, ValueError) as error:
+        cause = str(error).strip().splitlines()[0].rstrip(". ")
+        raise CaifengError(f"{bert} cannot be loaded: {cause}. Check --embeddings.") from None
+    ids = tokenizer.get_vocab()
     known = {RESERVED + at: ids[c] for at, c in enumerate(vocabulary.characters) if c in ids}
-    vectors = AutoModel.from_pretrained(bert).get_input_embeddings().weight[list(known.values())]
+    vectors = model.get_input_embeddings().weight[list(known.values())]
     vectors = vectors - vectors.mean(0)
     reduced = vectors @ torch.linalg.svd(vectors, full_matrices=False).Vh[: network.embedding.shape[1]].T
     network.embedding[list(known), : reduced.shape[1]] = reduced * network.embedding.std() / reduced.std()

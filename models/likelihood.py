@@ -18,11 +18,11 @@ class Fit(NamedTuple):
     recall: float  # R@1/10: how often the true source makes the target likelier than nine others do
 
     @classmethod
-    def of(cls, model: DialogueModel, direction: Direction, pairs: Pairs, seed: int = 0) -> Self:
+    def of(cls, model: DialogueModel, direction: Direction, pairs: Pairs) -> Self:
         sources, targets = pairs.sides(direction)
         true = model.score(direction, sources, targets)
         # Shuffled, each pair borrows the sources of the nine that follow it.
-        order = np.random.default_rng(seed).permutation(len(sources))
+        order = np.random.default_rng(0).permutation(len(sources))
         unbeaten = np.arange(len(order))
         for shift in range(1, CHOICES):
             rows, others = order[unbeaten], order[(unbeaten + shift) % len(order)]
@@ -32,9 +32,11 @@ class Fit(NamedTuple):
         return cls(math.exp(-true.sum() / tokens), len(unbeaten) / len(order))
 
 
-def of_standard_length(pairs: Pairs) -> Pairs:
+def standard_rows(pairs: Pairs) -> list[int]:
     """Both figures move with length, so they are always taken on pairs within the same bounds."""
-    kept = [
-        (c, r) for c, r in zip(*pairs, strict=True) if len(c) in CONTEXT_CHARS and len(r) in RESPONSE_CHARS
-    ]
-    return Pairs([context for context, _ in kept], [response for _, response in kept])
+    sides = enumerate(zip(*pairs, strict=True))
+    return [row for row, (c, r) in sides if len(c) in CONTEXT_CHARS and len(r) in RESPONSE_CHARS]
+
+
+def of_standard_length(pairs: Pairs) -> Pairs:
+    return pairs.take(standard_rows(pairs))

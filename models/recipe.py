@@ -8,7 +8,7 @@ from typing import Literal, Self
 
 @dataclass(frozen=True, kw_only=True)
 class Recipe:
-    """Training ends with whichever of its budgets runs out first."""
+    """Training ends with its minutes or else its steps, or sooner with its epochs or its patience."""
 
     minutes: float = field(default=60, metadata={"help": "Time budget, for all that is trained."})
     clock: Literal["wall", "cpu"] = field(

@@ -1,6 +1,5 @@
 """The one step that decoding and scoring need of a model, and ONNX Runtime's way to take it."""
 
-import os
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Protocol
@@ -25,7 +24,6 @@ class OnnxRuntime:
     """Each call runs on its caller's thread: many small batches side by side beat one batch spread thin."""
 
     def __init__(self, model: ModelFolder) -> None:
-        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # it is read at the import
         import onnxruntime as ort
 
         ort.disable_telemetry_events()

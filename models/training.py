@@ -12,16 +12,16 @@ from filelock import FileLock, Timeout
 
 from caifeng import CaifengError
 from caifeng.models.batches import Task
-from caifeng.models.folder import CONFIG, ModelFolder, Shape, write_whole
+from caifeng.models.folder import CONFIG, ModelFolder, Shape, kin_of, write_whole
 from caifeng.models.framing import Framing
 from caifeng.models.job import Job, Report
 from caifeng.models.recipe import Recipe, Rounds
 from caifeng.models.rounds import iterate
 from caifeng.models.systems import find_system
-from caifeng.models.vocabulary import Vocabulary
+from caifeng.models.vocabulary import Direction, Vocabulary
 
 MIN_PAIRS = 20
-WORK = ".unfinished"
+WORK, LOCK, SIGNATURE = ".unfinished", "lock", "signature"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,15 +42,12 @@ class Training:
     def run(self, output: Path, report: Report = lambda name, share, position: None) -> ModelFolder:
         """Train into `output`. After a stop, the same call goes on; after the end, it does nothing."""
         self.check()
-        signature = self._signature()
-        if (output / CONFIG).exists():
-            if ModelFolder.open(output).signature != signature:
-                raise CaifengError(f"{output} already holds a model. Choose another folder, or delete it.")
-        else:
-            with _claimed(output, signature) as work:
+        self.check_output(output)
+        if not (output / CONFIG).exists():
+            with self._claimed(output) as work:
                 job, system = self._job(work, report), find_system(self.system)
                 made = iterate(job, system, self.rounds, output) if self.rounds.rounds else system.train(job)
-                replace(made, system=self.system, signature=signature).copy(output)
+                replace(made, system=self.system, signature=self._signature).copy(output)
         shutil.rmtree(output / WORK, ignore_errors=True)
         return ModelFolder.open(output)
 
@@ -63,6 +60,36 @@ class Training:
             raise CaifengError("those options are for rounds of back-translation. Give --rounds too.")
         if not (self.rounds.initial or self.recipe.start):
             raise CaifengError("with --initial 0 there is no model to begin with. Give --start too.")
+
+    def check_output(self, output: Path) -> None:
+        """Refuse a folder that holds anything but this training's work."""
+        work = output / WORK
+        if (output / CONFIG).exists():
+            if ModelFolder.open(output).signature != self._signature:
+                raise CaifengError(f"{output} already holds a model. Choose another folder, or delete it.")
+        elif not work.exists() and output.exists() and any(output.iterdir()):
+            raise CaifengError(f"{output} holds other files. Choose a new or empty folder.")
+        # One that stopped before it had saved anything, as on a mistyped option, leaves the folder free.
+        elif _has_progress(work) and (work / SIGNATURE).read_text() != self._signature:
+            raise CaifengError(
+                f"{output} is an unfinished training with other pairs or settings. "
+                "Repeat its command to go on, or choose another folder."
+            )
+
+    @contextmanager
+    def _claimed(self, output: Path) -> Iterator[Path]:
+        """The work folder, once it is sure to be this training's alone."""
+        work = output / WORK
+        work.mkdir(parents=True, exist_ok=True)
+        try:
+            lock = FileLock(work / LOCK).acquire(timeout=0)
+        except Timeout:
+            raise CaifengError(
+                f"another training is writing {output}. Wait, or choose another folder."
+            ) from None
+        with lock:
+            write_whole(work / SIGNATURE, self._signature)
+            yield work
 
     def _check_data(self) -> None:
         system = find_system(self.system)
@@ -97,24 +124,26 @@ class Training:
             )
         if (start := self.start) and not self.rounds.initial and start.system != self.system:
             raise CaifengError(f"{start.path} is a {start.system}, not a {self.system}. Raise --initial.")
-        kin = self._kin()
+        kin = kin_of(self.start, self.given)
+        if find_system(self.system).backward:
+            if not (self.recipe.backward or kin):
+                raise CaifengError(f"{self.system} needs a backward model. Raise --backward above 0.")
+            for model in self.given:
+                model.check_taught(Direction.BACKWARD)
         if len({(model.vocabulary.characters, replace(model.shape, codes=1)) for model in kin}) > 1:
             raise CaifengError(
                 f"{' and '.join(str(model.path) for model in kin)} differ in size or vocabulary. "
                 "Give one, and the others are trained to match it."
             )
 
-    def _kin(self) -> list[ModelFolder]:
-        """The models that a new network must match. A retriever hands over only text."""
-        return [*filter(None, [self.start]), *(m for m in self.given if m.architecture != "poly-encoder")]
-
+    @cached_property
     def _signature(self) -> str:
         settings = replace(self, recipe=replace(self.recipe, start=None), given=())
         models = [model and model.digest for model in (self.start, *self.given)]
         return hashlib.sha256(repr((settings, models)).encode()).hexdigest()
 
     def _job(self, work: Path, report: Report) -> Job:
-        if kin := self._kin():
+        if kin := kin_of(self.start, self.given):
             vocabulary, shape = kin[0].vocabulary, replace(kin[0].shape, codes=self.shape.codes)
         else:
             texts = [
@@ -139,23 +168,5 @@ class Training:
         )
 
 
-@contextmanager
-def _claimed(output: Path, signature: str) -> Iterator[Path]:
-    """The work folder, once it is sure to be this training's alone."""
-    work = output / WORK
-    if not work.exists() and output.exists() and any(output.iterdir()):
-        raise CaifengError(f"{output} holds other files. Choose a new or empty folder.")
-    work.mkdir(parents=True, exist_ok=True)
-    try:
-        lock = FileLock(work / "lock").acquire(timeout=0)
-    except Timeout:
-        raise CaifengError(f"another training is writing {output}. Wait, or choose another folder.") from None
-    with lock:
-        if not (work / "signature").exists():
-            write_whole(work / "signature", signature)
-        if (work / "signature").read_text() != signature:
-            raise CaifengError(
-                f"{output} is an unfinished training with other pairs or settings. "
-                "Repeat its command to go on, or choose another folder."
-            )
-        yield work
+def _has_progress(work: Path) -> bool:
+    return any(path.is_file() and path.stem not in (LOCK, SIGNATURE) for path in work.rglob("*"))

@@ -90,4 +90,6 @@ def read_sentences(files: Sequence[Path], project: Path | None, encoding: str | 
         return []
     readings = open_inputs([*files, *shards], ReadOptions(encoding=encoding))
     texts = [part for reading in readings for chunk in reading.chunks for part in chunk.rows["text"].chunks]
-    return list(filter(None, dict.fromkeys(usable(pa.chunked_array(texts, pa.string())))))
+    if kept := list(filter(None, dict.fromkeys(usable(pa.chunked_array(texts, pa.string()))))):
+        return kept
+    raise CaifengError(f"no sentence of {[*files, *shards][0]} passes the filters. Name other sentences.")

@@ -9,16 +9,18 @@ from typing import Self
 import numpy as np
 import pyarrow as pa
 
-from caifeng.models.batches import Pairs
+from caifeng.models.batches import Pairs, Task
 from caifeng.models.bootstrap import Figure
 from caifeng.models.decoding import Decoding
 from caifeng.models.folder import ModelFolder
 from caifeng.models.framing import Framing
+from caifeng.models.likelihood import standard_rows
 from caifeng.models.recall import Scorer, lineups, recall, tfidf_scorer
-from caifeng.models.systems.system import Choosing, System
-from caifeng.pipeline.dialogue import framed
+from caifeng.models.systems.system import Choosing, Responder, System
+from caifeng.pipeline.dialogue import framed, usable
 from caifeng.pipeline.progress import Progress
 from caifeng.pipeline.readers import read_pairs
+from caifeng.pipeline.readers.pairs import PAIRS
 from caifeng.pipeline.workers import in_order
 
 PIECE = 256  # contexts that one thread answers together
@@ -31,6 +33,9 @@ class Entrant:
     system: System
     how: Decoding
     choosing: Choosing = field(default_factory=Choosing)
+
+    def open(self) -> Responder:
+        return self.system.open(self.folder, self.how, self.choosing)
 
 
 @dataclass(frozen=True)
@@ -62,9 +67,20 @@ class Exam:
         """All the pairs, with contexts as a model of this framing reads them."""
         return Pairs(framed(self.table, framing), self.whole.responses)
 
+    def standard(self, framing: Framing) -> Pairs:
+        """The items of the standard length, with contexts as a model of this framing reads them."""
+        return self.framed(framing).take([self.rows[at] for at in standard_rows(self.pairs)])
+
+    def seen_in(self, tasks: Sequence[Task], sentences: Sequence[str]) -> int:
+        """How many of the items, once cleaned, are among these pairs or have one of these as response."""
+        items = list(zip(*(usable(self.table[side].take(self.rows)) for side in PAIRS.names), strict=True))
+        pairs = set(items).intersection(pair for task in tasks for pair in zip(*task.pairs, strict=True))
+        responses = {response for _, response in items}.intersection(sentences)
+        return sum(item in pairs or item[1] in responses for item in items)
+
     def replies(self, entrant: Entrant, progress: Progress) -> list[str]:
         """The best reply to each context."""
-        respond = entrant.system.open(entrant.folder, entrant.how, entrant.choosing)
+        respond = entrant.open()
         sources = self.framed(entrant.folder.framing).take(self.rows).contexts
         distinct = sorted(dict.fromkeys(sources), key=len)  # a batch holds contexts of one length
         best: list[str] = []

@@ -1,6 +1,5 @@
 """Which model writes the contexts, and each kind of model as a writer of scored candidates."""
 
-import os
 from collections.abc import Callable
 from dataclasses import dataclass, field, fields
 from pathlib import Path, PurePosixPath
@@ -24,6 +23,9 @@ CANDIDATE = pa.struct(
 CANDIDATES = pa.schema({"text": pa.string(), "candidates": pa.list_(CANDIDATE)})
 OVERSHOOT = 2  # language models count characters badly, so they may write this many times `max_chars`
 MOST_CUT_OFF = 20  # sentences with no finished answer, before the first that has one
+# Settings that only some generators can honour.
+OWN_ONLY = {"diversity", "brevity", "no_repeat", "no_copy", "min_likelihood", "min_gain"}
+SERVER_ONLY = {"extra_body", "concurrency", "retries", "timeout"}
 
 Writer = Callable[[list[str]], pa.Table]  # sentences to CANDIDATES
 
@@ -54,8 +56,10 @@ class Generation(Asking, Decoding):
 
     def identity(self) -> Identity:
         """It loads no model and makes no request."""
-        if not self.is_language_model:
-            folder = self._folder()
+        folder = None if self.is_language_model else self._folder()
+        self._check_honoured()
+        if folder:
+            folder.check_taught(Direction.BACKWARD)
             how = [getattr(self, one.name) for one in fields(Decoding)]
             return Identity(folder.name, sign(CANDIDATE, folder.digest, how))
         prompts = self.prompt or (instruction(self), CONTINUATION)
@@ -71,8 +75,6 @@ class Generation(Asking, Decoding):
 
     def writer(self) -> Writer:
         """Load the model."""
-        # Without this at its import, ONNX Runtime contacts its makers, whatever it is told later.
-        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
         if not self.is_language_model:
             return _Own(DialogueModel(self._folder()), self)
         if not self.server:
@@ -80,6 +82,18 @@ class Generation(Asking, Decoding):
         from caifeng.models.llm.server import Server
 
         return _Prompted(Server(self.server, self, self), self)
+
+    def _check_honoured(self) -> None:
+        """Not in `__post_init__`, where a relative `model` does not yet show what kind it is."""
+        if self.server:
+            kind, ignored = "a server", OWN_ONLY | {"top_k"}
+        elif self.is_language_model:
+            kind, ignored = "a Hugging Face model", OWN_ONLY | SERVER_ONLY
+        else:
+            kind, ignored = "caifeng's own model", SERVER_ONLY | {"prompt", "max_tokens"}
+        for one in fields(self):
+            if one.name in ignored and getattr(self, one.name) != one.default:
+                raise CaifengError(f"{kind} cannot honour {one.name}. Leave it at its default.")
 
     def _folder(self) -> ModelFolder:
         try:

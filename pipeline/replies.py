@@ -1,37 +1,18 @@
-"""A system's replies to some contexts: from a model, or from a file."""
+"""A system's replies to some contexts, from a file."""
 
 from collections import defaultdict, deque
 from collections.abc import Sequence
 from pathlib import Path
 
 from caifeng import CaifengError
-from caifeng.models.decoding import Decoding
-from caifeng.models.dialogue_model import DialogueModel
-from caifeng.models.vocabulary import Direction
-from caifeng.pipeline.progress import Progress
 from caifeng.pipeline.readers import columns
 from caifeng.pipeline.readers.files import INVALID, File, shown
 from caifeng.pipeline.readers.formats import find_format, open_sheets
 from caifeng.pipeline.readers.rows import read_strings
 from caifeng.pipeline.readers.sheet import Sheet
-from caifeng.pipeline.workers import in_order
 
-PIECE = 256
 # The first that is there wins: beside any of the others, `response` is the reference.
 NAMES = ("prediction", "hypothesis", "generated", "reply", "output", "回复", "response", "text")
-
-
-def write_replies(model: DialogueModel, contexts: Sequence[str], how: Decoding, bars: Progress) -> list[str]:
-    """The forward model's likeliest candidate for each context."""
-    distinct = sorted(dict.fromkeys(contexts), key=len)  # a batch holds contexts of one length
-    pieces = [distinct[at : at + PIECE] for at in range(0, len(distinct), PIECE)]
-    replies: list[str] = []
-    with bars.task("replying", len(distinct)) as advance:
-        for written in in_order(lambda piece: model.write(Direction.FORWARD, piece, how), pieces):
-            replies += [candidates[0].text if candidates else "" for candidates in written]
-            advance(len(written))
-    by_context = dict(zip(distinct, replies, strict=True))
-    return [by_context[context] for context in contexts]
 
 
 def read_replies(path: Path, contexts: Sequence[str], encoding: str | None) -> list[str]:

@@ -1,5 +1,7 @@
 """The systems that back-translation is compared with. Writing contexts needs nothing in this folder."""
 
+from collections.abc import Iterable
+
 from caifeng import CaifengError
 from caifeng.models.systems import (
     beams,
@@ -47,3 +49,9 @@ def find_system(name: str) -> System:
     if name not in SYSTEMS:
         raise CaifengError(f"{name!r} is not a system. Choose from {', '.join(SYSTEMS)}.")
     return SYSTEMS[name]
+
+
+def unread_settings(systems: Iterable[System]) -> set[str]:
+    """Those that only other systems read."""
+    read = {name for system in systems for name in system.settings}
+    return {name for system in SYSTEMS.values() for name in system.settings} - read

@@ -38,4 +38,12 @@ def consult(folder: ModelFolder, how: Decoding, choosing: Choosing) -> Responder
     return refiner(folder, how, pick)
 
 
-KNOWLEDGE = System(name="knowledge", train=train, open=consult, needs=(), sentences="optional", facts=True)
+KNOWLEDGE = System(
+    name="knowledge",
+    train=train,
+    open=consult,
+    needs=(),
+    sentences="optional",
+    facts=True,
+    settings=("codes", "shortlist"),
+)

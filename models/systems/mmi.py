@@ -29,4 +29,6 @@ def rerank(folder: ModelFolder, how: Decoding, choosing: Choosing) -> Responder:
     return reply
 
 
-MMI = System(name="mmi", open=rerank, decoding=replace(BEAM, candidates=10))
+MMI = System(
+    name="mmi", open=rerank, decoding=replace(BEAM, candidates=10), backward=True, settings=("mmi_weight",)
+)

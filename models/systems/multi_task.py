@@ -20,4 +20,6 @@ def train(job: "Job") -> ModelFolder:
     return job.fit(tasks, "transformer")
 
 
-MULTI_TASK = System(name="multi-task", train=train, needs=(), sentences="needed")
+MULTI_TASK = System(
+    name="multi-task", train=train, needs=(), sentences="needed", settings=("sentence_share",)
+)

@@ -115,7 +115,11 @@ POLY_ENCODER = System(
     scorer=scorer,
     needs=(),
     sentences="optional",
+    settings=("codes", "pool"),
 )
 BI_ENCODER = replace(
-    POLY_ENCODER, name="bi-encoder", train=lambda job: train(replace(job, shape=replace(job.shape, codes=1)))
+    POLY_ENCODER,
+    name="bi-encoder",
+    train=lambda job: train(replace(job, shape=replace(job.shape, codes=1))),
+    settings=("pool",),
 )

@@ -40,4 +40,12 @@ def retrieve(folder: ModelFolder, how: Decoding, choosing: Choosing) -> Responde
     return reply
 
 
-RETRIEVAL = System(name="retrieval", train=train, open=retrieve, scorer=scorer, sentences="needed")
+RETRIEVAL = System(
+    name="retrieval",
+    train=train,
+    open=retrieve,
+    scorer=scorer,
+    sentences="needed",
+    backward=True,
+    settings=("shortlist",),
+)

@@ -61,4 +61,5 @@ RETRIEVE_REFINE = System(
     open=refine,
     needs=("poly-encoder",),
     sentences="optional",
+    settings=("gold", *POLY_ENCODER.settings),
 )

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal
 
+from caifeng import CaifengError
 from caifeng.models.decoding import BEAM, Decoding
 from caifeng.models.dialogue_model import DialogueModel
 from caifeng.models.folder import ModelFolder
@@ -53,6 +54,20 @@ class System:
     sentences: Literal["unused", "optional", "needed"] = "unused"
     facts: bool = False  # it learns from the fact behind each response
     rounds: bool = False  # iterative back-translation can run on it
+    backward: bool = False  # it replies with the help of the backward model
+    settings: tuple[str, ...] = ()  # those that it reads and most systems do not
+
+    def check(self, folder: ModelFolder) -> None:
+        """Refuse a model that would answer under this system's name without being one."""
+        if self.train not in (borrow, TRANSFORMER.train) and folder.system != self.name:
+            raise CaifengError(
+                f"{folder.path} was trained as {folder.system}, not as {self.name}. "
+                f"Train a model with `caifeng train --system {self.name}`."
+            )
+        if not self.scorer:
+            folder.check_taught(Direction.FORWARD)
+        if self.backward:
+            folder.check_taught(Direction.BACKWARD)
 
 
 def plain(name: str, architecture: str, **settings: object) -> System:

@@ -56,5 +56,10 @@ LANGUAGE_MODEL = System(
     name="language-model", train=train_language, open=ramble, needs=(), sentences="needed"
 )
 WEIGHTED = System(
-    name="weighted", train=train, open=mix, needs=("transformer", "language-model"), sentences="needed"
+    name="weighted",
+    train=train,
+    open=mix,
+    needs=("transformer", "language-model"),
+    sentences="needed",
+    settings=("lm_weight",),
 )

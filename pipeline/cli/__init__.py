@@ -36,7 +36,7 @@ COMMANDS = {
     "Models": {
         "train": ("train", "Train a dialogue model on pairs."),
         "reply": ("reply", "Answer a context with the forward model."),
-        "evaluate": ("evaluate", "Measure a dialogue model on pairs."),
+        "evaluate": ("evaluate", "Measure models or files of replies; write and score rating sheets."),
         "compare": ("compare", "Train dialogue systems on an equal budget, and score them."),
         "train-toxicity": ("toxicity", "Retrain the toxicity classifier on your own labels."),
     },

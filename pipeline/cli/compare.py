@@ -5,14 +5,22 @@ from typing import Annotated, Any
 import typer
 
 from caifeng import CaifengError
+from caifeng.models.batches import Task
 from caifeng.models.folder import ModelFolder, Shape
 from caifeng.models.framing import Framing
 from caifeng.models.recipe import Recipe
-from caifeng.models.systems import SYSTEMS, find_system
+from caifeng.models.systems import SYSTEMS, find_system, unread_settings
 from caifeng.models.systems.system import Choosing, System
 from caifeng.pipeline.cli import options, terminal
 from caifeng.pipeline.cli.options import from_flags
-from caifeng.pipeline.cli.train import PairsArgument, need_extra, read_tasks, reporting
+from caifeng.pipeline.cli.train import (
+    PairsArgument,
+    check_framed,
+    need_extra,
+    read_settings,
+    read_tasks,
+    reporting,
+)
 from caifeng.pipeline.comparison import page
 from caifeng.pipeline.dialogue import read_sentences
 from caifeng.pipeline.exam import Entrant, Exam
@@ -41,13 +49,18 @@ def compare(
 ) -> None:
     """Train each system on the same budget, and score them all. Repeat it to go on after a stop."""
     need_extra("torch", "onnxscript", "matplotlib")
-    recipe, shape = from_flags(Recipe, flags), from_flags(Shape, flags)
-    framing, choosing = from_flags(Framing, flags), from_flags(Choosing, flags)
-    systems = _chosen(system or [], bool(sentences or project))
+    (recipe, shape, framing), choosing = read_settings(flags), from_flags(Choosing, flags)
+    systems = _chosen(options.split_names(system), bool(sentences or project))
+    # Not an error: one folder may be filled by several commands that differ only in --system.
+    if idle := options.flagged(unread_settings(systems), flags):
+        terminal.note(f"No chosen system reads {idle}.")
+    _check_output(output)
     models = [ModelFolder.open(path) for path in given or []]
     exams = {name: Exam.read([path], items, format, encoding) for name, path in _named(on, pairs).items()}
     real = read_tasks(pairs, blend, framing, any(one.facts for one in systems), format, encoding)
+    check_framed(real, flags)
     texts = read_sentences(sentences or [], project, encoding)
+    _check_unseen(exams, real, texts)
     from caifeng.models.training import Training
     from caifeng.pipeline.comparison.contest import Contest
 
@@ -62,8 +75,7 @@ def compare(
     _publish(results, _budget(recipe), output, as_json)
 
 
-def _chosen(words: list[str], with_sentences: bool) -> list[System]:
-    names = [name for word in words for name in word.replace("，", ",").replace(",", " ").split()]
+def _chosen(names: list[str], with_sentences: bool) -> list[System]:
     usual = (one for one in SYSTEMS.values() if with_sentences or one.sentences != "needed")
     return list(map(find_system, dict.fromkeys(names))) or [one for one in usual if one.name not in LEFT_OUT]
 
@@ -76,6 +88,22 @@ def _named(sets: list[Path], training: list[Path]) -> dict[str, Path]:
     return stems if len(stems) == len(sets) else {str(path): path for path in sets}
 
 
+def _check_unseen(exams: dict[str, Exam], real: list[Task], sentences: list[str]) -> None:
+    """A few stock exchanges are in any two corpora, so only a set that was mostly seen is refused."""
+    for name, exam in exams.items():
+        if seen := exam.seen_in(real, sentences):
+            overlap = f"{seen:,} of the {len(exam.rows):,} pairs to score of {name} are in the training data."
+            if 2 * seen > len(exam.rows):
+                raise CaifengError(f"{overlap} Score on pairs that no system has seen.")
+            terminal.note(overlap)
+
+
+def _check_output(output: Path) -> None:
+    for name in page.FILES:
+        if (output / name).exists() and not (output / page.SCORES).is_dir():
+            raise CaifengError(f"{output / name} is not from a comparison. Choose another folder.")
+
+
 def _budget(recipe: Recipe) -> str:
     clock = {"cpu": "of CPU time", "wall": "on the wall"}[recipe.clock]
     budget = f"{recipe.steps:,} updates" if recipe.steps else f"{recipe.minutes:g} minutes {clock}"
@@ -84,12 +112,9 @@ def _budget(recipe: Recipe) -> str:
 
 def _publish(results: page.Results, budget: str, output: Path, as_json: bool) -> None:
     whole = {"budget": budget, "sets": results}
-    files = {
-        "results.md": page.markdown(results, budget).encode(),
-        "results.json": json.dumps(whole, ensure_ascii=False, indent=1).encode(),
-        "plot.png": page.plot(results),
-    }
-    for name, content in files.items():
+    text = json.dumps(whole, ensure_ascii=False, indent=1)
+    contents = page.markdown(results, budget).encode(), text.encode(), page.plot(results)
+    for name, content in zip(page.FILES, contents, strict=True):
         with replacing(output / name) as file:
             file.write(content)
     if as_json:
@@ -104,4 +129,4 @@ def _publish(results: page.Results, budget: str, output: Path, as_json: bool) ->
             if rows:
                 terminal.print_table(headers[1:], [row[1:] for row in rows])
                 terminal.say("")
-    terminal.say(f"Wrote {output / 'results.md'}, with intervals, a plot and sample replies.")
+    terminal.say(f"Wrote {output / page.FILES[0]}, with intervals, a plot and sample replies.")

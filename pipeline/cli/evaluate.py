@@ -14,17 +14,18 @@ from caifeng.models.discriminator import TooFewPairs
 from caifeng.models.folder import ModelFolder
 from caifeng.models.likelihood import CHOICES, Fit, of_standard_length
 from caifeng.models.metrics import Evaluator
-from caifeng.models.systems import find_system
 from caifeng.models.systems.system import Choosing
 from caifeng.models.vocabulary import Direction
 from caifeng.pipeline import rating_sheet
 from caifeng.pipeline.cli import figures, terminal
+from caifeng.pipeline.cli.entrants import open_entrants
 from caifeng.pipeline.cli.options import (
     EncodingOption,
     JsonOption,
     PairFormatOption,
+    flagged,
     from_flags,
-    given,
+    split_names,
     with_flags,
 )
 from caifeng.pipeline.exam import Entrant, Exam
@@ -93,16 +94,21 @@ def evaluate(
     **flags: Any,
 ) -> None:
     """Measure models or files of replies on real pairs, write a blind rating sheet, or score filled ones."""
+    measuring = adver_pairs or not likelihood
     if key:
-        if any([model, system, replies, references, items, adver_pairs, sheet, format, _decodes(flags)]):
+        if any([model, system, replies, references, items, measuring, sheet, format, flagged(flags, flags)]):
             raise CaifengError("--key scores filled sheets. Give it only with --encoding and --json.")
         _score_sheets(files, key, encoding, as_json)
         return
     if sheet:
+        if measuring:
+            raise CaifengError("--sheet measures nothing. Leave out --adver-pairs and --no-likelihood.")
         rating_sheet.check_new(sheet)
+    entrants = _entrants(
+        model or ([] if replies and not system else [Path("bundled")]), split_names(system), flags
+    )
     exam = Exam.read(files, items or (rating_sheet.ITEMS if sheet else None), format, encoding)
-    paths = model or ([] if replies and not system else [Path("bundled")])
-    trial = Trial(exam, _systems(exam.whole, _entrants(paths, system or [], flags), replies or [], encoding))
+    trial = Trial(exam, _systems(exam.whole, entrants, replies or [], encoding))
     if references:
         trial.systems["references"] = list(exam.whole.responses)
     if sheet:
@@ -111,23 +117,15 @@ def evaluate(
         _measure(trial, _evaluator(exam.pairs, adver_pairs, format, encoding), likelihood, as_json)
 
 
-def _decodes(flags: dict[str, Any]) -> bool:
-    return bool(given(Decoding, flags) or given(Choosing, flags))
-
-
 def _pairs(files: list[Path], format: str | None, encoding: str | None) -> Pairs:
     return Pairs(*read_pairs(files, format, encoding).to_pydict().values())
 
 
 def _entrants(paths: list[Path], names: list[str], flags: dict[str, Any]) -> list[tuple[str, Entrant]]:
-    entrants = []
-    for folder in map(ModelFolder.open, paths):
-        for system in map(find_system, names or [folder.system]):
-            entrant = Entrant(
-                folder, system, from_flags(Decoding, flags, system.decoding), from_flags(Choosing, flags)
-            )
-            entrants.append((f"{folder.name} as {system.name}" if names else folder.name, entrant))
-    return entrants
+    return [
+        (f"{one.folder.name} as {one.system.name}" if names else one.folder.name, one)
+        for one in open_entrants(paths, names, flags)
+    ]
 
 
 def _systems(
@@ -148,10 +146,14 @@ def _evaluator(pairs: Pairs, training: Paths, format: str | None, encoding: str 
         raise CaifengError(f"{', '.join(map(str, training or []))}: {error} Name more pairs.") from None
 
 
-def _fits(folder: ModelFolder, pairs: Pairs) -> dict[str, Fit]:
+def _fits(folder: ModelFolder, exam: Exam) -> dict[str, Fit]:
     model = DialogueModel(folder)
+    pairs = {
+        Direction.FORWARD: exam.standard(folder.framing),
+        Direction.BACKWARD: of_standard_length(exam.pairs),
+    }
     with terminal.Bars().task("scoring", None):
-        fits = in_order(lambda direction: Fit.of(model, direction, pairs), Direction)
+        fits = in_order(lambda direction: Fit.of(model, direction, pairs[direction]), Direction)
         return {direction.name.lower(): fit for direction, fit in zip(Direction, fits, strict=True)}
 
 
@@ -177,7 +179,7 @@ def _likelihoods(trial: Trial, standard: Pairs) -> dict[str, dict[str, Fit]]:
         terminal.note(f"No perplexity or R@1/10: they need {CHOICES} pairs of the standard length.")
         return {}
     folders = {folder.path: folder for folder in writers.values()}  # systems may share one
-    fits = {path: _fits(folder, standard) for path, folder in folders.items()}
+    fits = {path: _fits(folder, trial.exam) for path, folder in folders.items()}
     return {name: fits[folder.path] for name, folder in writers.items()}
 
 

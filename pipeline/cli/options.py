@@ -2,7 +2,7 @@
 
 import inspect
 import typing
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import fields
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
@@ -58,6 +58,16 @@ def with_flags(*settings_types: type) -> Callable[[Command], Command]:
 def given(settings_type: type, flags: dict[str, Any]) -> dict[str, Any]:
     """The flags of one dataclass that the user gave."""
     return {f.name: flags[f.name] for f in fields(settings_type) if flags[f.name] is not None}
+
+
+def flagged(names: Iterable[str], flags: dict[str, Any]) -> str:
+    """Those of these settings that the user gave, as they are typed."""
+    return ", ".join(f"--{name.replace('_', '-')}" for name in sorted(names) if flags.get(name) is not None)
+
+
+def split_names(words: list[str] | None) -> list[str]:
+    """The values of a repeated option, each of which may hold several with commas between."""
+    return [name for word in words or [] for name in word.replace("，", ",").replace(",", " ").split()]
 
 
 def from_flags(settings_type: type[Table], flags: dict[str, Any], base: Table | None = None) -> Table:

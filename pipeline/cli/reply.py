@@ -7,12 +7,11 @@ from caifeng import CaifengError
 from caifeng.filters.clean import Clean
 from caifeng.filters.toxicity import Toxicity
 from caifeng.models.decoding import Decoding
-from caifeng.models.folder import ModelFolder
-from caifeng.models.systems import find_system
 from caifeng.models.systems.system import Choosing
 from caifeng.models.vocabulary import MAX_CHARS
 from caifeng.pipeline.cli import terminal
-from caifeng.pipeline.cli.options import JsonOption, ModelOption, SystemOption, from_flags, with_flags
+from caifeng.pipeline.cli.entrants import open_entrants
+from caifeng.pipeline.cli.options import JsonOption, ModelOption, SystemOption, with_flags
 
 
 @with_flags(Decoding, Choosing)
@@ -35,15 +34,14 @@ def reply(
         raise CaifengError(
             f"the context has {len(context)} characters once cleaned; it needs 1 to {MAX_CHARS}."
         )
-    folder = ModelFolder.open(model)
+    [entrant] = open_entrants([model], [system] if system else [], flags)
+    folder = entrant.folder
     if turns and folder.framing.turns == 1:
         raise CaifengError(f"{folder.path} reads one turn only. Train a model with --turns.")
     if (persona or emotion) and not folder.framing.prefixes:
         raise CaifengError(f"{folder.path} knows no persona or emotion. Train a model with --prefixes.")
-    chosen = find_system(system or folder.system)
-    respond = chosen.open(folder, from_flags(Decoding, flags, chosen.decoding), from_flags(Choosing, flags))
     source = folder.framing.source([*filter(None, turns), context], persona, emotion)
-    texts = pa.array(respond([source.encode(errors="replace").decode()])[0])
+    texts = pa.array(entrant.open()([source.encode(errors="replace").decode()])[0])
     replies = texts.filter(Toxicity().judge(texts).kept).to_pylist()
     if not replies:
         raise CaifengError("every reply was toxic. Try another --seed, or more --candidates.")

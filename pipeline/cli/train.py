@@ -1,5 +1,5 @@
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from importlib.util import find_spec
 from pathlib import Path
@@ -9,10 +9,10 @@ import typer
 
 from caifeng import CaifengError
 from caifeng.models.batches import Task, blended
-from caifeng.models.folder import ModelFolder, Shape
+from caifeng.models.folder import ModelFolder, Shape, kin_of
 from caifeng.models.framing import Framing
 from caifeng.models.recipe import Recipe, Rounds
-from caifeng.models.systems import SYSTEMS, find_system
+from caifeng.models.systems import SYSTEMS, find_system, unread_settings
 from caifeng.pipeline.cli import terminal
 from caifeng.pipeline.cli.options import (
     BlendOption,
@@ -22,6 +22,7 @@ from caifeng.pipeline.cli.options import (
     JsonOption,
     PairFormatOption,
     SentencesOption,
+    flagged,
     from_flags,
     with_flags,
 )
@@ -54,12 +55,17 @@ def train(
 ) -> None:
     """Clean and detoxify the pairs, then train a system on them. Repeat it to go on after a stop."""
     need_extra("torch", "onnxscript")
-    recipe, shape, rounds = from_flags(Recipe, flags), from_flags(Shape, flags), from_flags(Rounds, flags)
-    start = ModelFolder.open(recipe.start) if recipe.start else None
-    framing = from_flags(Framing, flags, start.framing if start else None)
-    chosen = find_system(system or (start.system if start else "transformer"))
-    models = [ModelFolder.open(path) for path in given or []]
+    models, rounds = [ModelFolder.open(path) for path in given or []], from_flags(Rounds, flags)
+    recipe, shape, framing = read_settings(flags, models)
+    chosen = find_system(system or (ModelFolder.open(recipe.start).system if recipe.start else "transformer"))
+    if idle := flagged(unread_settings([chosen]), flags):
+        raise CaifengError(f"{idle} would do nothing for {chosen.name}. Leave it out, or change --system.")
+    if flags["backward"] is not None and rounds.rounds and not rounds.shared:
+        raise CaifengError(
+            "rounds train a network for each direction. Leave out --backward, or add --shared."
+        )
     real = read_tasks(pairs, blend, framing, chosen.facts, format, encoding)
+    check_framed(real, flags)
     texts = read_sentences(sentences or [], project, encoding)
     from caifeng.models.training import Training
 
@@ -82,9 +88,38 @@ def train(
 
 
 def need_extra(*modules: str) -> None:
-    if not all(map(find_spec, modules)):
+    if missing := [module for module in modules if not find_spec(module)]:
         raise CaifengError(
-            "training needs PyTorch. Install the extra in the checkout: pip install '.[train]'"
+            f"this needs {missing[0]}. Install the extra in the checkout: pip install '.[train]'"
+        )
+
+
+def read_settings(flags: dict[str, Any], given: Sequence[ModelFolder] = ()) -> tuple[Recipe, Shape, Framing]:
+    """The flags, over what the model of --start was made with. One that cannot take effect is refused."""
+    recipe = from_flags(Recipe, flags)
+    start = ModelFolder.open(recipe.start) if recipe.start else None
+    if recipe.steps and flags["minutes"]:
+        raise CaifengError("--steps is a budget in place of --minutes. Give one of them.")
+    if start and recipe.embeddings:
+        raise CaifengError(f"{start.path} has its own embeddings. Leave out --embeddings or --start.")
+    for model in kin_of(start, given):
+        other = [name for name, size in vars(model.shape).items() if flags[name] != size and name != "codes"]
+        if sizes := flagged(other, flags):
+            raise CaifengError(f"new networks take the sizes of {model.path}. Leave out {sizes}.")
+    shape = Shape(codes=start.shape.codes) if start and start.system == "poly-encoder" else None
+    return (
+        recipe,
+        from_flags(Shape, flags, shape),
+        from_flags(Framing, flags, start.framing if start else None),
+    )
+
+
+def check_framed(tasks: Sequence[Task], flags: dict[str, Any]) -> None:
+    asked = flags["prefixes"] or (flags["turns"] or 1) > 1
+    if asked and all(tasks) and all(task.sources == task.pairs.contexts for task in tasks):
+        raise CaifengError(
+            f"the pairs have nothing for {flagged(vars(Framing()), flags)} to read. "
+            "Give whole dialogues, or a column named earlier, persona or emotion."
         )
 
 

@@ -15,6 +15,7 @@ from caifeng.models.job import Report
 from caifeng.models.metrics import Evaluator
 from caifeng.models.systems.system import TRANSFORMER, System, borrow
 from caifeng.models.training import Training
+from caifeng.pipeline.comparison.page import SCORES
 from caifeng.pipeline.exam import Entrant, Exam
 from caifeng.pipeline.parts import replacing
 from caifeng.pipeline.progress import Progress
@@ -32,9 +33,16 @@ class Contest:
         for model in self.training.given:
             if model.system not in wanted:
                 raise CaifengError(f"no chosen system uses {model.path} as a {model.system}. Leave it out.")
+            if len(self._given(model.system)) > 1:
+                raise CaifengError(f"{model.path} is not the only {model.system} given. Give one of each.")
         for system in systems:
-            if not self._given(system.name):
-                self._training(system).check()
+            if given := self._given(system.name):
+                system.check(given[0])
+                continue
+            self._training(system).check()
+            first = TRANSFORMER if system.needs == (TRANSFORMER.name,) else system
+            if not self._given(first.name):
+                self._training(first).check_output(self._folder(first))
 
     def model(self, system: System, report: Report) -> ModelFolder:
         """Systems that only use the Transformer share one. Any other trains all it needs itself."""
@@ -45,9 +53,10 @@ class Contest:
             training = replace(training, given=[self.model(TRANSFORMER, report)])
             if system.train is borrow:
                 return training.given[0]
-        return training.run(
-            self.output / "models" / system.name, lambda name, *done: report(f"{system.name}, {name}", *done)
-        )
+        return training.run(self._folder(system), lambda name, *done: report(f"{system.name}, {name}", *done))
+
+    def _folder(self, system: System) -> Path:
+        return self.output / "models" / system.name
 
     def _given(self, *names: str) -> list[ModelFolder]:
         return [model for model in self.training.given if model.system in names]
@@ -69,7 +78,7 @@ class Contest:
         for entrant in entrants:
             settings = entrant.system.name, entrant.folder.digest, entrant.how, entrant.choosing
             path = (
-                self.output / "scores" / f"{sign(settings, evaluator.signature, exam.table.to_pydict())}.json"
+                self.output / SCORES / f"{sign(settings, evaluator.signature, exam.table.to_pydict())}.json"
             )
             if not path.exists():
                 replies = exam.replies(entrant, progress)
@@ -97,7 +106,8 @@ class Contest:
     def _cost(self, model: ModelFolder) -> dict[str, float]:
         """Of all its networks, beyond what the model that they started from had had."""
         earlier = self.training.start.history if self.training.start else []
-        entries = [e for one in (model, *model.parts.values()) for e in one.history if e not in earlier]
+        own = [entry for entry in model.history if entry not in earlier]
+        entries = own + [e for part in model.parts.values() for e in part.history if e not in earlier + own]
         seconds, steps = (sum(entry["reached"][key] for entry in entries) for key in ("seconds", "steps"))
         return {"minutes": round(seconds / 60, 1), "steps": steps}
 

@@ -7,6 +7,8 @@ from typing import Any
 
 from caifeng.models.metrics import LABELS
 
+FILES = "results.md", "results.json", "plot.png"
+SCORES = "scores"  # the folder of each system's own results, which is written before those files
 SAMPLES = 5
 SHAPES = "os^vDPX"
 DIGITS = {"bleu_2": 2, "ent_4": 2, "length": 1}

@@ -99,6 +99,11 @@ def test_the_switches(phases):
     assert {text[0] for text in [*written.pairs.contexts, *answers.pairs.responses]} == {MARK}
 
 
+def test_no_copy_holds_for_what_a_phase_writes(phases):
+    _, [written], _ = phases(no_copy=1)
+    assert not any({*context} & {*response} for context, response in zip(*written.pairs, strict=True))
+
+
 def test_unrelated_and_parroted_contexts_are_dropped_first():
     texts = ["这部电影的结局我看了三遍才懂"] * 4
     written = ["这部电影好看吗", "显卡又涨价了", "电影的结局我看了三遍", "你看懂结局了吗"]

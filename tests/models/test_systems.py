@@ -23,7 +23,7 @@ from caifeng.models.vocabulary import MARK, Direction, Vocabulary
 from caifeng.pipeline.cli import build
 
 pytest.importorskip("torch")
-from caifeng.models import batches, trainer
+from caifeng.models import batches, job, trainer
 from caifeng.models.torch_runtime import TorchRuntime
 from caifeng.models.training import Training
 
@@ -107,6 +107,7 @@ def test_each_decoding_baseline_departs_from_the_standard_in_its_own_way():
     assert min(map(len, usual)) < 20 <= min(map(len, written("minimum-length")))
     assert len({text[:2] for text in written("diverse")}) > len({text[:2] for text in usual})
     assert written("nucleus") != written("nucleus", seed=1)
+    assert written("nucleus", candidates=5) != written("nucleus", candidates=5, top_p=1)
     assert written("standard", seed=1) == usual
 
 
@@ -210,6 +211,13 @@ def test_a_candidate_attends_to_the_code_that_suits_it():
     assert poly_encoder.match(contexts.mean(0, keepdims=True), candidates) == pytest.approx([4.5, 4.5])
 
 
+def test_the_bi_encoder_has_one_code(train, monkeypatch):
+    monkeypatch.setattr(job, "_exported", lambda architecture, shape: b"")
+    monkeypatch.setattr(poly_encoder, "best_runtime", lambda folder: TorchRuntime(folder, "cpu"))
+    encoder = poly_encoder.PolyEncoder(train("bi-encoder", steps=1))
+    assert encoder.encode(FORWARD, ASKED).shape[:2] == (len(ASKED), 1)
+
+
 def test_a_new_poly_encoder_starts_by_matching_rare_characters(train):
     model = train("poly-encoder", [Task(Pairs(ASKED * 8, SAYINGS))], steps=1, sentences=SAYINGS)
     assert [reply[0] for reply in replies(model, ASKED)] == list(ANIMALS)
@@ -302,7 +310,7 @@ def test_compare_writes_its_results_and_goes_on_from_them(
         Path(name).write_text("\n".join(["context,response,thread", *some]), "utf-8")
     Path("sayings.txt").write_text("\n".join(SAYINGS), "utf-8")
 
-    def compare(systems):
+    def compare(systems, *more):
         command = "compare train.csv --on test.csv -o out --steps 4 --sentences sayings.txt --items 12 --json"
         flags = [
             "--system",
@@ -314,11 +322,14 @@ def test_compare_writes_its_results_and_goes_on_from_them(
             "--given",
             str(retriever.path),
         ]
-        done = CliRunner().invoke(build("compare"), command.split() + flags, catch_exceptions=False)
+        done = CliRunner().invoke(build("compare"), [*command.split(), *flags, *more], catch_exceptions=False)
         return json.loads(done.stdout)["sets"]["test"]
 
     first = compare("standard,poly-encoder")["systems"]
     kept = snapshot("out/models") | snapshot("out/scores")
+    with pytest.raises(CaifengError, match="already holds a model"):
+        compare("multi-task,standard,poly-encoder", "--seed", "1")
+    assert not Path("out/models/multi-task").exists(), "it is refused before anything is trained"
     result = compare("standard,poly-encoder,mmi,weighted")
     assert kept.items() < (snapshot("out/models") | snapshot("out/scores")).items()
     assert first.items() < result["systems"].items()

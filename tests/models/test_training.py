@@ -9,9 +9,12 @@ from caifeng import CaifengError
 from caifeng.models.batches import Pairs, Task
 from caifeng.models.folder import ModelFolder
 from caifeng.models.recipe import Recipe
+from caifeng.models.vocabulary import Vocabulary
 
 pytest.importorskip("torch")
 from caifeng.models import job, trainer
+from caifeng.models.network import new_network
+from caifeng.models.systems.networks.poly_encoder import LEXICAL_SHARE
 from caifeng.models.training import Training
 
 THINGS = "猫狗鱼鸟马牛羊鹿熊虎兔蛇"
@@ -64,6 +67,21 @@ def test_it_stops_when_checks_bring_no_gain(tmp_path, no_graph, train):
     reached = model.history[-1]["reached"]
     assert reached["steps"] < 200
     assert reached["best_loss"] < reached["loss"]
+
+
+def test_patience_waits_for_the_poly_encoder_s_transformer(tmp_path, tiny, toy_pairs):
+    pairs = toy_pairs(20)
+    network, vocabulary = new_network("poly-encoder", tiny), Vocabulary("")  # it can learn nothing
+    recipe = Recipe(steps=20, epochs=1000, patience=1, rate=1e-20)
+    fitting = trainer.Trainer(network, vocabulary, [Task(pairs)], [Task(pairs)], recipe)
+    fitting.fit(tmp_path / "checkpoint.pt", lambda share, at: None)
+    assert 20 * LEXICAL_SHARE <= fitting.position.steps < 20
+
+
+def test_a_mistyped_option_leaves_the_folder_free(tmp_path, no_graph, train, toy_pairs):
+    with pytest.raises(CaifengError, match="Check --embeddings"):
+        train(toy_pairs(20), tmp_path / "m", Recipe(steps=1, embeddings=str(tmp_path)))
+    assert train(toy_pairs(20), tmp_path / "m", Recipe(steps=1)).history[-1]["reached"]["steps"] == 1
 
 
 def test_it_can_start_from_the_bundled_weights(tmp_path, train, toy_pairs):

@@ -5,6 +5,7 @@ from caifeng.models.framing import Framing, last_turn
 from caifeng.models.vocabulary import MAX_CHARS, TURN
 from caifeng.pipeline import Project
 from caifeng.pipeline.dialogue import gold_fact, read_sentences, real_task
+from caifeng.pipeline.exam import Exam
 from caifeng.pipeline.readers import read_pairs
 
 INSULT = "你这个脑残赶紧滚出去"
@@ -45,3 +46,12 @@ def test_sentences_come_from_a_project_and_from_files(tmp_path, write_rows, sent
     Project(tmp_path / "work").run([write_rows("a.parquet", sentences[:8])], skip=["backtranslate"])
     more = write_rows("b.parquet", [*sentences[6:], INSULT])
     assert sorted(read_sentences([more], tmp_path / "work", None)) == sorted(sentences)
+    with pytest.raises(CaifengError, match=r"c\.parquet passes the filters"):
+        read_sentences([write_rows("c.parquet", [INSULT])], None, None)
+
+
+def test_perplexity_is_taken_on_what_the_model_reads(tmp_path, sentences):
+    a, b, c = sentences[:3]
+    (tmp_path / "a.tsv").write_text(f"好\t{a}\t{b}\t{c}", "utf-8")
+    standard = Exam.read([tmp_path / "a.tsv"], None).standard(Framing(turns=2))
+    assert standard == ([f"好{TURN}{a}", f"{a}{TURN}{b}"], [b, c])

@@ -270,3 +270,22 @@ def test_bad_settings_are_refused(values, message):
     with pytest.raises(ValueError, match=message) as caught:
         replace(Backtranslate(server="http://127.0.0.1/v1", model_name="chat"), **values)
     assert KEY not in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("values", "message"),
+    [
+        (
+            {"server": "http://127.0.0.1/v1", "model_name": "chat", "method": "beam", "diversity": 1},
+            "diversity",
+        ),
+        ({"server": "http://127.0.0.1/v1", "model_name": "chat", "top_k": 3}, "top_k"),
+        ({"model_name": "chat", "method": "beam", "diversity": 1}, "diversity"),
+        ({"model_name": "chat", "min_gain": 0}, "min_gain"),
+        ({"model_name": "chat", "extra_body": "{}"}, "extra_body"),
+        ({"prompt": "{text}"}, "prompt"),
+    ],
+)
+def test_a_setting_that_the_generator_cannot_honour_is_refused(values, message):
+    with pytest.raises(CaifengError, match=f"cannot honour {message}"):
+        Backtranslate(candidates=1, **values).identity()
