@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from caifeng.filters.clean.cues import Scanner
 from caifeng.filters.clean.drafts import MAX_ROUNDS, Drafts
 from caifeng.filters.clean.makeup import Makeup
-from caifeng.filters.clean.rejections import MIN_NUMERALS, NUMBER_REJECTIONS, REJECTIONS
+from caifeng.filters.clean.rejections import MIN_NUMERALS, NUMBER_REJECTIONS, OTHER_NUMBER, REJECTIONS
 from caifeng.filters.clean.rewrites import REWRITES, SIMPLIFY
 from caifeng.filters.clean.rule import Rejection, Rewrite
 from caifeng.filters.clean.sentences import FRAGMENT, sentences
@@ -119,10 +119,12 @@ def _judge(done: _Rewritten) -> tuple[pa.Array, pa.Array]:
                 details.extend(phrases)
 
     reject("garbled", np.flatnonzero(done.unsettled))
+    numbered = np.flatnonzero(makeup.numerals >= MIN_NUMERALS)
     for rule in NUMBER_REJECTIONS:
-        reject_matches(rule, np.flatnonzero(makeup.numerals >= MIN_NUMERALS))
+        reject_matches(rule, numbered)
     for rule in REJECTIONS:
         reject_matches(rule, _scanner().holding(done.cues, rule.cues))
+    reject_matches(OTHER_NUMBER, numbered)
     reject("empty", np.flatnonzero(makeup.empty))
     reject("not_chinese", np.flatnonzero(makeup.not_chinese))
     reject("repetitive", np.flatnonzero(makeup.repetitive))

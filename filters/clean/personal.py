@@ -77,12 +77,27 @@ CONTACT = (
     rf"|(?:加我?[vVqQ扣群]|[加私]我){_LINK}*{_NUMBERED}"
 )
 
+_OWNER = r"[群裙羣ｑＱ🐧]|扣扣|企[鹅鵝]|[帐账帳賬音手][号號]|身份[证證]|\b(?i:qq?|u?id)"
+_UNITS = "%％万萬亿億元块塊圆美日人名位个個例次条條张張年天秒分字米公千平光吨噸倍票多余餘"
+# Amounts end in 000, and laughter in 333 or 666.
+_VARIED_END = "|".join(rf"[^\D{digit}]{digit}{digit}|\d{digit}[^\D{digit}]" for digit in range(10))
+# The number of a chat group or an account. The groups are its neighbours, as in PHONE.
+ACCOUNT = (
+    rf"((?:{_OWNER})(?:{_LINK}|[\]】)）'，,聊吧]|{_PICTURE_OR_TAG})*)"
+    rf"(?:{_NUMERAL}{{7,}}|{_DIGIT}{{3}}(?:[ -]{_DIGIT}{{3,4}}){{2}})($|[^{_ALNUM}{NUMERALS}{_UNITS}])"
+)
+# Nine to twelve digits are seldom anything else, unless they are in a name, a link or a fraction.
+BARE_ACCOUNT = (
+    rf"(^|[^{_ALNUM}._/=#\-]|\D\.)[1-9]\d{{5,8}}(?:{_VARIED_END})($|\.$|\.\D|[^{_ALNUM}._{_UNITS}])"
+)
+
 _HIDDEN = "***"
 _MASKS = [
     ("(?i)&(?:amp;)*(?:#0*64|#x0*40|commat);", "@"),
     (f"{EMAIL}|{ID_NUMBER}|{CONTACT}", _HIDDEN),
     (MENTION, f"@{_HIDDEN}"),
-    *[(PHONE, rf"\1{_HIDDEN}\2")] * 2,  # a match uses up the one character between two numbers
+    # Twice, since a match uses up the one character between two numbers.
+    *[(number, rf"\1{_HIDDEN}\2") for number in (PHONE, PHONE, ACCOUNT, BARE_ACCOUNT, BARE_ACCOUNT)],
 ]
 
 

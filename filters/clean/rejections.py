@@ -2,7 +2,16 @@
 
 from caifeng.filters.clean.cues import Cue, words
 from caifeng.filters.clean.emoticons import READ_ALOUD, REBUS
-from caifeng.filters.clean.personal import AT_SIGNS, CONTACT, EMAIL, ID_NUMBER, MENTION, PHONE
+from caifeng.filters.clean.personal import (
+    ACCOUNT,
+    AT_SIGNS,
+    BARE_ACCOUNT,
+    CONTACT,
+    EMAIL,
+    ID_NUMBER,
+    MENTION,
+    PHONE,
+)
 from caifeng.filters.clean.rule import Rejection, any_of
 
 # What the commonest hanzi and marks turn into when UTF-8 is read as GBK.
@@ -47,6 +56,8 @@ NUMBER_REJECTIONS = [
     Rejection("id_number", [], ID_NUMBER, private=True),
     Rejection("phone", [], PHONE, private=True),
 ]
+# This one comes after all the others, which know better what a number is.
+OTHER_NUMBER = Rejection("account", [], f"{ACCOUNT}|{BARE_ACCOUNT}", private=True)
 
 _SERVICES = [Cue("微薇威徽vV群加私企扣", "信xX:：号號微薇vVqQ扣群我鹅"), Cue("wWqQ", "xXeEqQ群号號")]
 _SALES_TALK = words("加威 众号 私聊 私信 欢迎 兼职 代理 刷单 发票 惠券 额券 复制 转发")

@@ -87,6 +87,12 @@ UNHARMED = """\
 我最喜欢的歌手是Taylor Swift
 种瓜得瓜，种豆得豆。
 他的评论已经被删除了，真可惜
+这次检测的人群1142215人，都是阴性
+全国人口是1411778724人，还在增长
+这群人真好玩2333333333
+他张口就要1000000000，谁给得起
+圆周率约等于3.1415926535，背不下去了
+这群孩子生于2008-2012年
 """.splitlines()
 
 REJECTED = {
@@ -182,6 +188,28 @@ def test_personal_data_is_rejected_and_masked(secret, reason):
     verdicts = Clean().apply(texts).verdicts
     assert (verdicts.reasons.to_pylist(), verdicts.details.to_pylist()) == ([reason], [None])
     assert mask(texts).to_pylist() == ["有事请找***，随时都在"]
+
+
+@pytest.mark.parametrize(
+    ("before", "number"),
+    [
+        ("粉丝群：", "123456789"),
+        ("交流群", "7654321"),
+        ("书友裙【", "８７６５４３２１"),
+        ("粉丝群[doge]", "87654000"),
+        ("进群 ", "123 456 789"),
+        ("进群", "八七六五四三二一"),
+        ("加群慢慢聊吧 ", "894561237"),
+        ("在下Q", "87654321"),
+        ("UID:", "87654321"),
+        ("找", "1029384756"),
+    ],
+)
+def test_account_numbers_are_rejected_and_masked(before, number):
+    texts = pa.array([f"欢迎大家来玩，{before}{number}{after}" for after in ("", "，随时都在")])
+    verdicts = Clean().apply(texts).verdicts
+    assert (verdicts.reasons.to_pylist(), verdicts.details.null_count) == (["account"] * 2, 2)
+    assert mask(texts).to_pylist() == [text.replace(number, "***") for text in texts.to_pylist()]
 
 
 def test_mask_hides_names_and_numbers_side_by_side():
