@@ -17,6 +17,7 @@ from caifeng.filters.contexts import Contexts
 from caifeng.filters.verdicts import Verdicts
 from caifeng.pipeline.funnel import Judged
 from caifeng.pipeline.generators import CANDIDATES, Generation
+from caifeng.pipeline.names import public_name
 from caifeng.pipeline.parts import Shelf
 from caifeng.pipeline.progress import Progress
 from caifeng.pipeline.schema import PAIR, conform
@@ -45,8 +46,8 @@ class Backtranslate(Contexts, Generation):
 class Backtranslator:
     def __init__(self, settings: "Settings", cache: Path) -> None:
         self.settings, self.options = settings, settings.backtranslate
-        self.name, signature = self.options.identity()
-        self.shelf = Shelf(cache / signature)
+        name, signature = self.options.identity()
+        self.name, self.shelf = public_name(name), Shelf(cache / signature)
         self._written = [CANDIDATES.empty_table(), *map(self.shelf.read, self.shelf.stems())]
         self._unsaved: deque[pa.Table] = deque()
         self._index()

@@ -84,6 +84,9 @@ def build(kind: type[Table], values: dict[str, Any], where: str = "") -> Table:
 
 def _anchored(table: Any, folder: Path) -> Any:
     paths = {name: folder / value for name, value in vars(table).items() if isinstance(value, Path)}
+    # This one may be a name on the Hub too, so it is no Path.
+    if (name := vars(table).get("second_opinion")) and (folder / name).is_dir():
+        table = replace(table, second_opinion=str((folder / name).resolve()))
     return replace(table, **paths)
 
 

@@ -4,8 +4,6 @@ import re
 from pathlib import PurePosixPath
 from typing import Any
 
-from caifeng.pipeline.generators import public_name
-
 SPLITS = {"train": "train", "valid": "validation", "test": "test"}  # the names that `datasets` expects
 CONFIGS = {
     "sentences": "Cleaned, filtered and de-duplicated sentences, in `text`.",
@@ -47,7 +45,7 @@ def dataset_card(manifest: dict[str, Any]) -> str:
 
 def _writer(settings: dict[str, Any]) -> str:
     if name := settings.get("model_name") or settings.get("model"):
-        return f"The model {_plain(public_name(name))} wrote the contexts, and its terms may apply to them."
+        return f"The model {_plain(name)} wrote the contexts, and its terms may apply to them."
     return "caifeng's bundled model wrote the contexts."
 
 

@@ -17,6 +17,7 @@ from caifeng.pipeline.export.card import dataset_card
 from caifeng.pipeline.export.shards import write_shards
 from caifeng.pipeline.folders import replace_folder
 from caifeng.pipeline.funnel import Funnel, nothing_kept, value_counts
+from caifeng.pipeline.names import public_name
 from caifeng.pipeline.parts import replacing
 from caifeng.pipeline.plan import RAW, Plan
 from caifeng.pipeline.progress import Progress
@@ -27,6 +28,8 @@ from caifeng.pipeline.store import write_json
 from caifeng.pipeline.workers import in_order
 
 MANIFEST, CARD = "manifest.json", "README.md"
+# Settings that name a model, and those that may hold an address or a credential.
+MODELS, PRIVATE = ("model", "model_name", "second_opinion"), ("server", "extra_body")
 
 
 class NothingKept(CaifengError):
@@ -127,13 +130,6 @@ class Exporter:
         return pc.coalesce(seen["likes"].take(pc.index_in(wanted, known.combine_chunks())), rows["likes"])
 
     def _manifest(self, sentences: pa.Table, pairs: pa.Table, files: list[dict[str, Any]]) -> dict[str, Any]:
-        # A model's folder is a path on this machine, which is no business of those who get the data.
-        settings = {
-            stage: {
-                key: value.name if isinstance(value, Path) else value for key, value in asdict(table).items()
-            }
-            for stage, table in self.settings.tables()
-        }
         sources = [
             {"source": source, "rows": rows, "licence": self.licences.get(source, "not stated")}
             for source, rows in value_counts(column(sentences, "source")).items()
@@ -144,10 +140,21 @@ class Exporter:
             "sentences": len(sentences),
             "pairs": len(pairs),
             "stages": [stage for stage in self.plan.stages if stage != "backtranslate" or len(pairs)],
-            "settings": settings,
+            "settings": {stage: _public(asdict(table)) for stage, table in self.settings.tables()},
             "sources": sources,
             "files": files,
         }
+
+
+def _public(settings: dict[str, Any]) -> dict[str, Any]:
+    """Hosts and paths are no business of those who get the data."""
+    if (classifier := settings.get("second_opinion")) and Path(classifier).is_dir():
+        settings = settings | {"second_opinion": Path(classifier)}
+    return {
+        key: public_name(value) if value and key in MODELS else value
+        for key, value in settings.items()
+        if key not in PRIVATE
+    }
 
 
 def _checksum(path: Path) -> str | None:

@@ -2,6 +2,7 @@ import hashlib
 import json
 import os
 import random
+import shutil
 import subprocess
 import sys
 
@@ -9,6 +10,7 @@ import pandas as pd
 import pyarrow.parquet as pq
 import pytest
 
+from caifeng.filters.toxicity.classifier import WEIGHTS
 from caifeng.pipeline import Project
 from caifeng.pipeline.folders import replace_folder, restore_folders
 
@@ -41,6 +43,17 @@ def test_shards_are_even_shuffled_and_listed_with_checksums(tmp_path, write_rows
     assert texts != numbered(0, 100)
     assert sorted(texts) == sorted(numbered(0, 100))
     assert manifest["settings"]["length"] == {"min": 10, "max": 30, "unit": "chars"}
+
+
+@pytest.mark.parametrize(("given", "public"), [("inside/judge", "judge"), ("owner/judge", "owner/judge")])
+def test_the_manifest_names_classifiers_without_their_paths(tmp_path, write_rows, sentences, given, public):
+    Project(tmp_path / "p").import_files([write_rows("a.parquet", sentences)])
+    (tmp_path / "p/inside/judge").mkdir(parents=True)
+    shutil.copy(WEIGHTS, tmp_path / "p/inside/own")
+    project = project_with(tmp_path / "p", f"[toxicity]\nmodel = 'inside/own'\nsecond_opinion = '{given}'")
+    project.update(LOOSE)
+    listed = json.loads((project.root / "export/manifest.json").read_bytes())["settings"]["toxicity"]
+    assert (listed["model"], listed["second_opinion"]) == ("own", public)
 
 
 def test_growth_never_moves_a_row_between_splits(tmp_path, write_rows):

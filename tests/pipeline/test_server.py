@@ -1,6 +1,7 @@
 """Back-translation through a mock OpenAI-compatible server."""
 
 import json
+import re
 import threading
 from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -88,6 +89,16 @@ def test_fluent_contexts_are_kept_and_credited(project, exported):
     assert {pair["context"] for pair in pairs} <= set(CONTEXTS)
     assert {pair["model"] for pair in pairs} == {"big-chat"}
     assert "The model big-chat wrote" in (project.root / "export/README.md").read_text("utf-8")
+
+
+@pytest.mark.parametrize(
+    "name", ["/intranet/chat", "../intranet/chat/", "C:\\intranet\\chat", "intranet.lan:5000/chat"]
+)
+def test_the_export_tells_of_no_host_or_path(project, server, exported, name):
+    change(project, model_name=name, extra_body='{"user": "intranet"}', candidates=1).update()
+    assert {pair["model"] for pair in exported(project.root, "pairs")} == {"chat"}
+    for file in ("export/manifest.json", "export/README.md", "report.html"):
+        assert not re.search(r"intranet|127\.0\.0\.1", (project.root / file).read_text("utf-8")), file
 
 
 def test_requests_depend_on_the_sentence_and_seed_alone(server, sentences):
