@@ -6,7 +6,9 @@ from dataclasses import dataclass, field
 import numpy as np
 import pyarrow as pa
 
-from caifeng.filters.dedup.join import Join, within_reach
+from caifeng import CaifengError
+from caifeng.filters.codepoints import CodePoints
+from caifeng.filters.dedup.join import MOST_INDEXED, Join, prefix_sizes, within_reach
 from caifeng.filters.dedup.keys import keys_of
 from caifeng.filters.dedup.shingles import Shingles, negations_in
 
@@ -35,6 +37,7 @@ class Dedup:
             keys = list(
                 pool.map(keys_of, (texts[at : at + SLICE] for at in range(0, len(texts) or 1, SLICE)))
             )
+            self._check_size(keys, len(texts))
             negations = np.concatenate(list(pool.map(negations_in, keys)))
             long = np.concatenate([np.diff(some.offsets) > EXACT_CHARS for some in keys])
             wanted = within_reach(keys, len(texts), settled, self.similarity)
@@ -49,8 +52,22 @@ class Dedup:
             list(pool.map(among, [wanted & (negations == 0), wanted & (negations > 0)]))
         return twins
 
+    @property
+    def _largest_indexed(self) -> float:
+        """The largest set that a short key can match."""
+        return EXACT_CHARS / self.similarity
+
+    def _check_size(self, keys: list[CodePoints], rows: int) -> None:
+        sizes = ((np.diff(some.offsets) - 1).clip(1, int(self._largest_indexed)) for some in keys)
+        needed = sum(int(prefix_sizes(some, self.similarity).sum()) for some in sizes)
+        if needed > MOST_INDEXED:
+            raise CaifengError(
+                f"dedup got {rows:,} rows, but can compare only {rows * MOST_INDEXED // needed:,} of this "
+                "length. Divide them among several projects or files, or filter more strictly."
+            )
+
     def _join(self, shingles: Shingles, negations: np.ndarray, long: np.ndarray, settled: int) -> np.ndarray:
-        indexed = np.diff(shingles.offsets) <= EXACT_CHARS / self.similarity  # all that a short key can match
+        indexed = np.diff(shingles.offsets) <= self._largest_indexed
         join = Join(shingles, negations, indexed, self.similarity, settled)
         if len(long_rows := np.flatnonzero(long)) > 1:
             self._join_long(join, shingles, long_rows.tolist(), settled)

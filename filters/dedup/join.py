@@ -14,6 +14,7 @@ from caifeng.filters.dedup.shingles import BIGRAM_BITS, Shingles, bigrams_of, sc
 
 UNSIGNED = 0x7FFFFFFF  # an index under this mask is not checked for wrap-around
 SLACK = 1e-9  # so that a similarity of exactly the threshold counts
+MOST_INDEXED = 500_000_000  # tokens. Each may take four postings, whose offsets have 31 bits
 # A bucket: its size and position, how many rows it has, the first of them, and where the others lie.
 SHAPE, COUNT, FIRST, START = range(4)
 
@@ -25,7 +26,7 @@ class Join:
         self, shingles: Shingles, negations: np.ndarray, indexed: np.ndarray, threshold: float, settled: int
     ) -> None:
         sizes = np.diff(shingles.offsets)
-        prefixes = np.where(indexed, sizes - np.ceil(sizes * threshold - SLACK).astype(int) + 1, 0)
+        prefixes = np.where(indexed, prefix_sizes(sizes, threshold), 0)
         total = int(prefixes.sum())
         spans = np.zeros((table_size(total // 4), 2), np.int32)  # where each slot's buckets start and end
         _reserve(shingles.tokens, shingles.offsets, prefixes, spans)
@@ -42,6 +43,11 @@ class Join:
         extra = np.array(candidates, np.int64)
         self._used = _join(*self._arrays, extra, self._used, self._settled, self._done, stop)
         self._done = stop
+
+
+def prefix_sizes(sizes: np.ndarray, threshold: float) -> np.ndarray:
+    """How many tokens are indexed, of sets of these sizes."""
+    return np.asarray(sizes - np.ceil(sizes * threshold - SLACK).astype(int) + 1)
 
 
 def within_reach(keys: Sequence[CodePoints], rows: int, settled: int, threshold: float) -> np.ndarray:

@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from caifeng import CaifengError
 from caifeng.filters.dedup import Dedup
 from caifeng.filters.dedup.keys import key_hashes, keys_of
 
@@ -108,3 +109,11 @@ def test_long_text_is_recalled_near_the_threshold_and_checked_exactly():
     found = twins(originals + above + below)
     assert sum(found[200 + row] == row for row in range(200)) >= 190
     assert found[400:] == [-1] * 200
+
+
+def test_more_rows_than_the_index_can_hold_are_refused(monkeypatch):
+    monkeypatch.setattr("caifeng.filters.dedup.MOST_INDEXED", 70)
+    texts = pa.array(["这十六个字的句子要占索引七个位置"] * 11)
+    assert Dedup().twins(texts[:10]).tolist() == [-1] + [0] * 9
+    with pytest.raises(CaifengError, match="got 11 rows, but can compare only 10 of this length"):
+        Dedup().twins(texts, settled=10)
