@@ -54,7 +54,10 @@ def stage_files(
     options: ReadOptions,
     progress: Progress,
 ) -> Funnel:
-    """Write what one stage keeps of the files. Rows that could not be read count among the rejected."""
+    """Write what one stage keeps of the files. Rows that could not be read count among the rejected.
+
+    Keeping nothing is a failure. `rejects` then tells why, and `output` is left alone.
+    """
     _check_targets(files, [output, *filter(None, [rejects])])
     broken = [BROKEN.empty_table()]
     several = len(files) > 1 or files[0].is_dir()  # then ids that the files bring could collide
@@ -80,20 +83,22 @@ def stage_files(
             file = stack.enter_context(replacing(path, durable=True))
             return stack.enter_context(pq.ParquetWriter(file, schema, compression="zstd", **ENCODING))
 
-        kept, dropped = writer(output, schema), rejects and writer(rejects, rejected(schema))
+        kept, dropped = None, rejects and writer(rejects, rejected(schema))
         for judged in judge_all(stage, batches(), settings, cache, progress):
             tallies.append(judged.tally)
-            kept.write(judged.kept)
+            if len(judged.kept):
+                kept = kept or writer(output, schema)
+                kept.write(judged.kept)
             if dropped:
                 dropped.write(judged.rejected)
         aside, tally = pa.concat_tables(broken), Tally.total(tallies)
         if dropped:
             dropped.write(conform(aside, rejected(schema)))
-        reasons = value_counts(stages.column(aside, "reason"))
-        reading = Tally(read=tally.read + len(aside), kept=tally.read, rejected=len(aside), reasons=reasons)
-        funnel = {"import": reading, stage: tally}
-        if cause := nothing_kept(funnel):
-            progress.note(cause)
+    reasons = value_counts(stages.column(aside, "reason"))
+    reading = Tally(read=tally.read + len(aside), kept=tally.read, rejected=len(aside), reasons=reasons)
+    funnel = {"import": reading, stage: tally}
+    if not kept:
+        raise CaifengError(f"{nothing_kept(funnel) or 'there are no rows'}, so {output} was not written.")
     shutil.rmtree(cache, ignore_errors=True)
     return funnel
 

@@ -115,7 +115,9 @@ class Project:
     def stage(self, name: str, skip: Iterable[str] = ()) -> Funnel:
         """Bring one stage up to date, and with it those before it."""
         without([name])
-        with self._planned([*listed(skip), *STAGES[STAGES.index(name) + 1 :]]) as plan:
+        if name in (skip := listed(skip)):
+            raise CaifengError(f"{name} cannot be both run and skipped.")
+        with self._planned([*skip, *STAGES[STAGES.index(name) + 1 :]]) as plan:
             self._runner(plan).run()
             return plan.funnel()
 

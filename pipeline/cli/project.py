@@ -6,9 +6,10 @@ from typing import Annotated, Any
 
 import typer
 
+from caifeng import CaifengError
 from caifeng.pipeline.cli import terminal
 from caifeng.pipeline.cli.funnel import funnel_json, show_funnel, show_result
-from caifeng.pipeline.cli.options import JsonOption, ProjectOption, SkipOption, from_flags, with_flags
+from caifeng.pipeline.cli.options import JsonOption, ProjectOption, SkipOption, from_flags, given, with_flags
 from caifeng.pipeline.layout import FILE
 from caifeng.pipeline.project import Project
 from caifeng.pipeline.readers import ReadOptions
@@ -51,6 +52,8 @@ def run(
     as_json: JsonOption = False,
     **flags: Any,
 ) -> None:
+    if not files and given(ReadOptions, flags):
+        raise CaifengError("those options say how to read files, but none is named: caifeng run FILE")
     opened = Project(project, terminal.Bars(), ray=ray)
     done = opened.run(files or [], from_flags(ReadOptions, flags), skip or [])
     for crawl in done.crawls:

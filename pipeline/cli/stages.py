@@ -48,6 +48,8 @@ def _command(stage: str) -> Callable[..., None]:
             return
         if ray is not None:
             raise CaifengError("--ray works on a project. Add the files to one with `caifeng import`.")
+        if skip:
+            raise CaifengError(f"--skip works on a project. On files, {stage} is the only stage that runs.")
         if not output:
             raise CaifengError("say where the kept rows go: -o OUT.parquet")
         settings = (Project(project).existing().settings if project else Settings()).changed(

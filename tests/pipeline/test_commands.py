@@ -96,6 +96,17 @@ def test_a_chain_keeps_the_toxicity_score_until_the_text_changes(tmp_path, write
     assert "toxicity" not in pd.read_parquet(alone("clean", scored))
 
 
+def test_a_stage_that_keeps_nothing_spares_its_output(tmp_path, write_rows, sentences):
+    rows, good, rejects = write_rows("a.parquet", sentences), tmp_path / "b.parquet", tmp_path / "r.parquet"
+    good.write_bytes(b"earlier")
+    with pytest.raises(CaifengError, match=r"length dropped all 12 rows .*b\.parquet was not written"):
+        stage_files(
+            "length", [rows], good, rejects, Settings(length=Length(min=30)), ReadOptions(), Progress()
+        )
+    assert good.read_bytes() == b"earlier"
+    assert list(pd.read_parquet(rejects).reason) == ["too_short"] * 12
+
+
 def test_stages_run_one_by_one_in_a_project(tmp_path, caifeng, write_rows, sentences, exported):
     caifeng("import", write_rows("a.parquet", sentences), "-p", "p")
     funnel = json.loads(caifeng("length", "-p", "p", "--max", 12, "--json").stdout)["funnel"]
@@ -110,6 +121,9 @@ def test_stages_run_one_by_one_in_a_project(tmp_path, caifeng, write_rows, sente
         (["run", "missing.csv"], "missing.csv"),
         (["run"], "is not a project"),
         (["run", "a.parquet", "--skip", "tidy"], "no stage 'tidy'"),
+        (["run", "--kind", "saying"], "none is named"),
+        (["dedup", "--skip", "dedup"], "both run and skipped"),
+        (["dedup", "a.parquet", "-o", "b.parquet", "--skip", "clean"], "--skip works on a project"),
         (["dedup", "a.parquet", "-o", "a.parquet"], "would be overwritten"),
         (["clean", ".", "-o", "b.parquet"], "would be read as input"),
         (["length", "a.parquet", "-o", "b.parquet", "--min", "99"], "min (99)"),
