@@ -39,6 +39,11 @@ Spread = Callable[[list[list[str]]], Generator[pa.Table, None, None]]
 class Backtranslate(Contexts, Generation):
     """Write a context for each sentence."""
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.prompt and not (self.model or self.model_name):
+            raise ValueError("the bundled model takes no prompt. Name a language model, or unset prompt")
+
     def signature(self) -> str:
         return sign(self.identity(), [getattr(self, f.name) for f in fields(Contexts)])
 

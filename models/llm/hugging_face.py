@@ -3,6 +3,7 @@
 import hashlib
 from importlib.util import find_spec
 from pathlib import Path
+from pickle import UnpicklingError
 from typing import Any
 
 from caifeng import CaifengError
@@ -34,6 +35,8 @@ class HuggingFace:
     def __init__(self, source: Path | str, options: Asking, how: Decoding) -> None:
         if not (find_spec("torch") and find_spec("transformers")):
             raise CaifengError(f"{source} needs PyTorch. Install it: pip install 'caifeng[train]'")
+        if how.diversity:
+            raise CaifengError(f"{source} has no diverse beam search. Unset diversity.")
         self._source, self._options, self._how = source, options, how
         self._model, self._tokenizer = _load(source)
         self._seq2seq = self._model.config.is_encoder_decoder
@@ -118,8 +121,16 @@ def _load(source: Path | str) -> tuple[Any, Any]:
             **where,
         )
         tokenizer = transformers.AutoTokenizer.from_pretrained(name, **where)
-    except (OSError, ValueError, ImportError, SafetensorError) as error:
-        cause = str(error).strip().splitlines()[0].rstrip(". ")
+    except (
+        OSError,
+        ValueError,
+        ImportError,
+        RuntimeError,
+        EOFError,
+        SafetensorError,
+        UnpicklingError,
+    ) as error:
+        cause = str(error).strip().partition("\n")[0].partition(". ")[0].rstrip(". ") or "a file is cut short"
         if "trust_remote_code" in str(error):
             raise CaifengError(
                 f"{source} needs its own code, which caifeng never runs. Serve it, and set server."

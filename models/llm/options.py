@@ -1,14 +1,16 @@
 """The settings of a language model and of the server that it may run on."""
 
 import json
+import re
 from dataclasses import dataclass, field
+from ipaddress import IPv4Address
 from typing import Any
 from urllib.parse import urlsplit
 
 KEY_VARIABLE = "CAIFENG_API_KEY"  # fixed, so that no settings file can point at another secret
 SLOT = "{text}"
 MOST_CONCURRENT = 512
-LOOPBACK = ("localhost", "127.0.0.1", "::1")
+LOOPBACK = ("localhost", "127.0.0.1", "::1", "0.0.0.0")  # servers print the last as their address
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,6 +45,8 @@ class Asking:
             _check_url(self.server)
             if not self.model_name:
                 raise ValueError("server needs model_name, the model to ask it for")
+        elif self.extra_body:
+            raise ValueError("extra_body is sent to a server, so it needs server")
         if taken := sorted({"model", "messages", "stream", "n"} & set(self.extra_fields())):
             raise ValueError(f"extra_body cannot set {taken[0]}")
 
@@ -63,6 +67,8 @@ def _check_url(url: str) -> None:
     try:
         parts = urlsplit(url)
         usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+        if re.fullmatch(r"(\d+\.){3}\d+", parts.hostname or ""):
+            IPv4Address(parts.hostname)
     except ValueError:
         usable = False
     if not usable or not url.isprintable() or " " in url:

@@ -134,6 +134,8 @@ def test_unusable_models_get_one_line(tmp_path, folders, sentences):
     model = shutil.copytree(folders / "chat", tmp_path / "damaged")
     with pytest.raises(CaifengError, match="reads only 256 tokens"):
         pair(sentences, model=model, prompt="姥" * 300 + "{text}")
+    with pytest.raises(CaifengError, match="Unset diversity"):
+        pair(sentences, model=model, method="beam", diversity=1.0)
     with pytest.raises(CaifengError, match="Give it as model"):
         pair(sentences, model_name=str(model))
     with pytest.raises(CaifengError, match="set model_name"):
@@ -144,6 +146,11 @@ def test_unusable_models_get_one_line(tmp_path, folders, sentences):
     (model / "model.safetensors").write_bytes(b"cut short")
     with pytest.raises(CaifengError, match="cannot be loaded"):
         pair(sentences, model=model)
+    (model / "model.safetensors").unlink()
+    for content in (b"", b"PK\x03\x04 cut short", b"version 1 of a Git LFS pointer"):
+        (model / "pytorch_model.bin").write_bytes(content)
+        with pytest.raises(CaifengError, match="cannot be loaded"):
+            pair(sentences, model=model)
 
 
 @pytest.fixture

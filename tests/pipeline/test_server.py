@@ -238,6 +238,9 @@ def test_a_proxy_is_not_used_for_this_machine(server, sentences, monkeypatch):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("all_proxy", server.url.replace("http", "unknown"))
     assert len(alone(server, sentences[:1]).kept) == 1
+    assert Backtranslate(
+        server=server.url.replace("127.0.0.1", "0.0.0.0"), model_name="chat"
+    ).writer()  # no request
     monkeypatch.setattr("caifeng.models.llm.server.LOOPBACK", ())
     with pytest.raises(CaifengError, match=r"proxy .* cannot be used"):
         alone(server, sentences[:1])
@@ -268,6 +271,9 @@ def test_the_request_can_be_changed(server, sentences):
         ({"server": "http://127.0.0.1:port"}, "must be a URL"),
         ({"server": f"http://me:{KEY}@127.0.0.1/v1"}, "cannot hold a password"),
         ({"server": f"http://127.0.0.1/v1?key={KEY}"}, "cannot hold a password"),
+        ({"server": "http://127.0.0.256/v1"}, "must be a URL"),
+        ({"server": None, "extra_body": "{}"}, "needs server"),
+        ({"server": None, "model_name": None, "prompt": "{text}"}, "takes no prompt"),
         ({"model_name": None}, "needs model_name"),
         ({"model": "folder"}, "Set only one"),
         ({"method": "beam"}, "no beam search"),
