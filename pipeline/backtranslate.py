@@ -16,13 +16,14 @@ import pyarrow.compute as pc
 from caifeng.filters.contexts import Contexts
 from caifeng.filters.verdicts import Verdicts
 from caifeng.pipeline.funnel import Judged
-from caifeng.pipeline.generators import CANDIDATES, Generation
+from caifeng.pipeline.generators import CANDIDATE, CANDIDATES, Generation
 from caifeng.pipeline.names import public_name
 from caifeng.pipeline.parts import Shelf
 from caifeng.pipeline.progress import Progress
 from caifeng.pipeline.schema import PAIR, conform
 from caifeng.pipeline.signatures import sign
 from caifeng.pipeline.stages import column
+from caifeng.pipeline.tombstones import Tombstones
 from caifeng.pipeline.workers import in_order
 
 if TYPE_CHECKING:
@@ -49,8 +50,9 @@ class Backtranslate(Contexts, Generation):
 
 
 class Backtranslator:
-    def __init__(self, settings: "Settings", cache: Path) -> None:
+    def __init__(self, settings: "Settings", cache: Path, tombstones: Tombstones | None = None) -> None:
         self.settings, self.options = settings, settings.backtranslate
+        self._tombstones = tombstones or Tombstones()
         name, signature = self.options.identity()
         self.name, self.shelf = public_name(name), Shelf(cache / signature)
         self._written = [CANDIDATES.empty_table(), *map(self.shelf.read, self.shelf.stems())]
@@ -114,7 +116,7 @@ class Backtranslator:
 
     def _save(self) -> None:
         if tables := [self._unsaved.popleft() for _ in range(len(self._unsaved))]:
-            table = pa.concat_tables(tables).combine_chunks()
+            table = without_forgotten(pa.concat_tables(tables).combine_chunks(), self._tombstones)
             self.shelf.put(sign(table["text"].to_pylist()), table)
             self._written.append(table)
 
@@ -123,6 +125,17 @@ class Backtranslator:
         self._written = [written]
         self._places = {text: at for at, text in enumerate(written["text"].to_pylist())}
         self._candidates = column(written, "candidates")
+
+
+def without_forgotten(written: pa.Table, tombstones: Tombstones) -> pa.Table:
+    """A candidate that holds a forgotten text is blanked. It keeps its place, so it is not written again."""
+    offered = column(written, "candidates")
+    context, likelihood, prior, fault = offered.flatten().flatten()
+    if not (found := tombstones.find(context)).any():
+        return written
+    columns = [pc.if_else(found, "", context), likelihood, prior, pc.if_else(found, "forgotten", fault)]
+    offers = pa.ListArray.from_arrays(offered.offsets, pa.StructArray.from_arrays(columns, type=CANDIDATE))
+    return pa.table([written["text"], offers], schema=CANDIDATES)
 
 
 def preview(texts: list[str], settings: "Settings", cache: Path | None) -> list[pa.Table]:

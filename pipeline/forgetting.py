@@ -5,6 +5,7 @@ first finishes a recorded request. So it happens wholly or not at all.
 """
 
 import shutil
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict
 from typing import TYPE_CHECKING
@@ -14,6 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from caifeng import CaifengError
+from caifeng.pipeline.backtranslate import without_forgotten
 from caifeng.pipeline.export.exporter import NothingKept, last_skipped, read_manifest
 from caifeng.pipeline.parts import Shelf
 from caifeng.pipeline.plan import Plan
@@ -55,6 +57,8 @@ def finish(project: "Project") -> int:
     # The export keeps the form that it has, even if flags gave it that form.
     form = (read_manifest(project.root) or {}).get("settings", {}).get("export", {})
     plan = Plan(project.store, project.settings.changed("export", form), skipped)
+    if (tombstones := project.store.tombstones()).stones:
+        _change_contexts(plan, lambda rows: without_forgotten(rows, tombstones))
     Runner(plan, project.progress).run(generate=False)
     _erase_contexts(plan)
     try:
@@ -102,15 +106,20 @@ def _erase_raw(project: "Project", numbers: list[int], sources: list[str]) -> in
 
 def _erase_contexts(plan: Plan) -> None:
     """Keep only the contexts of texts that the project still has."""
-    folders = list(plan.contexts.glob("*/"))
     stage = "clean" if "clean" in plan.stages else plan.last_curation
-    parts = plan.parts if folders else []
+    parts = plan.parts if plan.contexts.exists() else []
     remaining = {text for part in parts for text in plan.read(stage, part, ["text"])["text"].to_pylist()}
-    for shelf in map(Shelf, folders):
+    _change_contexts(
+        plan, lambda rows: rows.filter(np.array([t in remaining for t in rows["text"].to_pylist()], bool))
+    )
+
+
+def _change_contexts(plan: Plan, change: Callable[[pa.Table], pa.Table]) -> None:
+    """Those of every generator that the project has used."""
+    for shelf in map(Shelf, plan.contexts.glob("*/")):
         stems = shelf.stems()
         for stem in stems:
             rows = shelf.read(stem)
-            wanted = np.array([text in remaining for text in rows["text"].to_pylist()], bool)
-            if not wanted.all():
-                shelf.put(stem, rows.filter(wanted))
+            if (changed := change(rows)) != rows:
+                shelf.put(stem, changed)
         shelf.keep_only(stems)

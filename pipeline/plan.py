@@ -120,7 +120,10 @@ class Plan:
     def backtranslate_signature(self) -> str:
         """Contexts are cleaned and detoxified too, even when the sentences are not."""
         filters = self.settings.clean, self._toxicity_signature(), code_signature("toxicity")
-        return sign(self.settings.backtranslate.signature(), code_signature("backtranslate"), filters)
+        forgotten = sorted(self.store.tombstones().stones)  # a context may hold one
+        return sign(
+            self.settings.backtranslate.signature(), code_signature("backtranslate"), filters, forgotten
+        )
 
     def _sign(self) -> None:
         settings = self.settings

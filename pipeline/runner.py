@@ -116,7 +116,7 @@ class Runner:
         plan, before = self.plan, self.plan.before("backtranslate")
         if not (pending := self._sweep("backtranslate")) or not (generate or plan.contexts.exists()):
             return
-        backtranslator = Backtranslator(self.settings, plan.contexts)
+        backtranslator = Backtranslator(self.settings, plan.contexts, plan.store.tombstones())
         texts = {part: plan.read(before, part, ["text"]) for part in pending}
         if generate:
             backtranslator.generate(list(texts.values()), self.progress, self._spread())

@@ -7,6 +7,7 @@ from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from caifeng import CaifengError
@@ -126,6 +127,20 @@ def test_nothing_is_asked_twice(project, server, sentences, exported, monkeypatc
     assert not any(sentences[0].encode() in path.read_bytes() for path in project.root.rglob("*.parquet"))
     for values in ({"model_name": "other"}, {"prompt": "{text}"}, {"extra_body": '{"top_k": 1}'}):
         assert change(Project(project.root), **values).status()["pending_parts"]["backtranslate"]
+
+
+def test_a_forgotten_context_goes_and_is_not_kept_again(project, exported):
+    def holds():
+        tables = (pq.read_table(path).to_pylist() for path in project.root.rglob("*.parquet"))
+        return "酱菜" in str(list(tables)) + (project.root / "report.html").read_text("utf-8")
+
+    project.update()
+    assert CONTEXTS[0] in {pair["context"] for pair in exported(project.root, "pairs")}
+    project.forget(texts=[CONTEXTS[0]])
+    assert {pair["context"] for pair in exported(project.root, "pairs")} == set(CONTEXTS[1:])
+    assert not holds()
+    assert "forgotten" in change(project, seed=1, candidates=1).update()["backtranslate"].reasons
+    assert not holds()
 
 
 def test_explain_asks_for_a_new_sentence_and_saves_nothing(project, server, snapshot):
