@@ -39,7 +39,7 @@ class Decoding:
             raise ValueError("top_p must be above 0 and at most 1, and temperature and brevity above 0")
         if not 1 <= self.min_chars <= self.max_chars <= MAX_CHARS:
             raise ValueError(f"min_chars and max_chars must be in order, from 1 to {MAX_CHARS}")
-        if not 0 <= self.diversity <= 10 or (self.diversity and self.method != "beam"):
+        if not 0 <= self.diversity <= 10 or (self.diversity and self.method == "sample"):
             raise ValueError("diversity lies between 0 and 10, and needs the method beam")
         if min(self.no_repeat, self.no_copy, self.seed) < 0:
             raise ValueError("no_repeat, no_copy and seed cannot be negative")

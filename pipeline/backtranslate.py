@@ -17,7 +17,6 @@ from caifeng.filters.contexts import Contexts
 from caifeng.filters.verdicts import Verdicts
 from caifeng.pipeline.funnel import Judged
 from caifeng.pipeline.generators import CANDIDATE, CANDIDATES, Generation
-from caifeng.pipeline.names import public_name
 from caifeng.pipeline.parts import Shelf
 from caifeng.pipeline.progress import Progress
 from caifeng.pipeline.schema import PAIR, conform
@@ -40,11 +39,6 @@ Spread = Callable[[list[list[str]]], Generator[pa.Table, None, None]]
 class Backtranslate(Contexts, Generation):
     """Write a context for each sentence."""
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if self.prompt and not (self.model or self.model_name):
-            raise ValueError("the bundled model takes no prompt. Name a language model, or unset prompt")
-
     def signature(self) -> str:
         return sign(self.identity(), [getattr(self, f.name) for f in fields(Contexts)])
 
@@ -53,8 +47,8 @@ class Backtranslator:
     def __init__(self, settings: "Settings", cache: Path, tombstones: Tombstones | None = None) -> None:
         self.settings, self.options = settings, settings.backtranslate
         self._tombstones = tombstones or Tombstones()
-        name, signature = self.options.identity()
-        self.name, self.shelf = public_name(name), Shelf(cache / signature)
+        self.name, signature = self.options.identity()
+        self.shelf = Shelf(cache / signature)
         self._written = [CANDIDATES.empty_table(), *map(self.shelf.read, self.shelf.stems())]
         self._unsaved: deque[pa.Table] = deque()
         self._index()

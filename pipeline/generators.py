@@ -1,9 +1,9 @@
 """Which model writes the contexts, and each kind of model as a writer of scored candidates."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, fields
-from pathlib import Path, PurePosixPath
-from typing import NamedTuple
+from dataclasses import dataclass, field, fields, replace
+from pathlib import Path
+from typing import Literal, NamedTuple, Self
 
 import pyarrow as pa
 
@@ -15,6 +15,7 @@ from caifeng.models.llm import hugging_face
 from caifeng.models.llm.options import Asking
 from caifeng.models.llm.prompts import CONTINUATION, Answer, LanguageModel, instruction
 from caifeng.models.vocabulary import Direction
+from caifeng.pipeline.names import public_name
 from caifeng.pipeline.signatures import sign
 
 CANDIDATE = pa.struct(
@@ -26,6 +27,7 @@ MOST_CUT_OFF = 20  # sentences with no finished answer, before the first that ha
 # Settings that only some generators can honour.
 OWN_ONLY = {"diversity", "brevity", "no_repeat", "no_copy", "min_likelihood", "min_gain"}
 SERVER_ONLY = {"extra_body", "concurrency", "retries", "timeout"}
+SAMPLING = {"top_k", "top_p", "temperature", "seed"}
 
 Writer = Callable[[list[str]], pa.Table]  # sentences to CANDIDATES
 
@@ -37,6 +39,10 @@ class Identity(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Generation(Asking, Decoding):
+    method: Literal["auto", "sample", "beam"] = field(  # type: ignore[assignment]
+        default="auto",
+        metadata={"help": "sample or beam. auto is beam for own models, if no sampling option is set."},
+    )
     model: Path | None = field(
         default=None, metadata={"help": "A folder from `caifeng train`, or of a Hugging Face model."}
     )
@@ -56,6 +62,8 @@ class Generation(Asking, Decoding):
 
     def identity(self) -> Identity:
         """It loads no model and makes no request."""
+        if self.method == "auto":
+            return self._decided().identity()
         folder = None if self.is_language_model else self._folder()
         self._check_honoured()
         if folder:
@@ -75,6 +83,8 @@ class Generation(Asking, Decoding):
 
     def writer(self) -> Writer:
         """Load the model."""
+        if self.method == "auto":
+            return self._decided().writer()
         if not self.is_language_model:
             return _Own(DialogueModel(self._folder()), self)
         if not self.server:
@@ -82,6 +92,15 @@ class Generation(Asking, Decoding):
         from caifeng.models.llm.server import Server
 
         return _Prompted(Server(self.server, self, self), self)
+
+    def _decided(self) -> Self:
+        """A small model's beams make sense twice as often as its samples."""
+        sampled = self.is_language_model or self._changed() & SAMPLING
+        self._check_honoured()
+        return replace(self, method="sample" if sampled and not self.diversity else "beam")
+
+    def _changed(self) -> set[str]:
+        return {one.name for one in fields(self) if getattr(self, one.name) != one.default}
 
     def _check_honoured(self) -> None:
         """Not in `__post_init__`, where a relative `model` does not yet show what kind it is."""
@@ -91,9 +110,8 @@ class Generation(Asking, Decoding):
             kind, ignored = "a Hugging Face model", OWN_ONLY | SERVER_ONLY
         else:
             kind, ignored = "caifeng's own model", SERVER_ONLY | {"prompt", "max_tokens"}
-        for one in fields(self):
-            if one.name in ignored and getattr(self, one.name) != one.default:
-                raise CaifengError(f"{kind} cannot honour {one.name}. Leave it at its default.")
+        if refused := ignored & self._changed():
+            raise CaifengError(f"{kind} cannot honour {min(refused)}. Leave it at its default.")
 
     def _folder(self) -> ModelFolder:
         try:
@@ -102,11 +120,6 @@ class Generation(Asking, Decoding):
             if self.model and not self.model.exists():
                 raise CaifengError(f"{error} For a model on the Hugging Face Hub, set model_name.") from None
             raise
-
-
-def public_name(model_name: str) -> str:
-    """A server may know its model by a path, which is no business of those who get the data."""
-    return PurePosixPath(model_name).name if model_name.startswith("/") else model_name
 
 
 @dataclass

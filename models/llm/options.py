@@ -45,8 +45,6 @@ class Asking:
             _check_url(self.server)
             if not self.model_name:
                 raise ValueError("server needs model_name, the model to ask it for")
-        elif self.extra_body:
-            raise ValueError("extra_body is sent to a server, so it needs server")
         if taken := sorted({"model", "messages", "stream", "n"} & set(self.extra_fields())):
             raise ValueError(f"extra_body cannot set {taken[0]}")
 

@@ -1,8 +1,9 @@
 import pyarrow as pa
+import pytest
 
 from caifeng.filters.toxicity import Toxicity
 from caifeng.pipeline import Settings
-from caifeng.pipeline.backtranslate import ranked
+from caifeng.pipeline.backtranslate import Backtranslate, ranked
 from caifeng.pipeline.generators import CANDIDATES
 
 
@@ -22,3 +23,18 @@ def test_a_faulty_context_loses_to_a_sound_one_whatever_its_score():
     assert found["context"][0].as_py() == "中午去吃面怎么样"
     assert found["reason"].to_pylist()[:2] == [None, None]
     assert sorted(found["reason"].to_pylist()[2:]) == ["toxic", "toxic", "unclean", "unfinished"]
+
+
+@pytest.mark.parametrize(
+    ("values", "method"),
+    [
+        ({}, "beam"),
+        ({"diversity": 1.0}, "beam"),
+        ({"seed": 1}, "sample"),
+        ({"top_p": 0.9}, "sample"),
+        ({"model_name": "some/model"}, "sample"),
+    ],
+)
+def test_the_method_follows_the_generator_and_the_options(values, method):
+    assert Backtranslate(**values).identity() == Backtranslate(**values, method=method).identity()
+    assert Backtranslate(method="beam").identity() != Backtranslate(method="sample").identity()

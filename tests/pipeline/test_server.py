@@ -287,8 +287,6 @@ def test_the_request_can_be_changed(server, sentences):
         ({"server": f"http://me:{KEY}@127.0.0.1/v1"}, "cannot hold a password"),
         ({"server": f"http://127.0.0.1/v1?key={KEY}"}, "cannot hold a password"),
         ({"server": "http://127.0.0.256/v1"}, "must be a URL"),
-        ({"server": None, "extra_body": "{}"}, "needs server"),
-        ({"server": None, "model_name": None, "prompt": "{text}"}, "takes no prompt"),
         ({"model_name": None}, "needs model_name"),
         ({"model": "folder"}, "Set only one"),
         ({"method": "beam"}, "no beam search"),
