@@ -30,7 +30,7 @@ class Cluster:
 
     def __init__(self, address: str) -> None:
         if not find_spec("ray"):
-            raise CaifengError("--ray needs Ray. Install it: pip install 'caifeng[ray]'")
+            raise CaifengError("--ray needs Ray. In the checkout: pip install '.[ray]'")
         self.address = address
         self._host = None if address == AUTO else _knock(address)
 

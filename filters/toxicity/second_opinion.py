@@ -23,7 +23,7 @@ class SecondOpinion:
             from transformers import AutoModelForSequenceClassification, AutoTokenizer
         except ImportError as error:
             raise CaifengError(
-                "second_opinion needs PyTorch. Install it: pip install 'caifeng[train]'"
+                "second_opinion needs PyTorch. In the checkout: pip install '.[train]'"
             ) from error
 
         source = Path(name).expanduser() if Path(name).expanduser().is_dir() else name

@@ -34,9 +34,7 @@ class HuggingFace:
 
     def __init__(self, source: Path | str, options: Asking, how: Decoding) -> None:
         if not (find_spec("torch") and find_spec("transformers")):
-            raise CaifengError(f"{source} needs PyTorch. Install it: pip install 'caifeng[train]'")
-        if how.diversity:
-            raise CaifengError(f"{source} has no diverse beam search. Unset diversity.")
+            raise CaifengError(f"{source} needs PyTorch. In the checkout: pip install '.[train]'")
         self._source, self._options, self._how = source, options, how
         self._model, self._tokenizer = _load(source)
         self._seq2seq = self._model.config.is_encoder_decoder

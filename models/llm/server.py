@@ -47,7 +47,7 @@ class Server:
 
     def __init__(self, url: str, options: Asking, how: Decoding) -> None:
         if not find_spec("openai"):
-            raise CaifengError("server needs the OpenAI client. Install it: pip install 'caifeng[openai]'")
+            raise CaifengError("server needs the OpenAI client. In the checkout: pip install '.[openai]'")
         import openai
 
         self._url, self._options, self._how = url, options, how

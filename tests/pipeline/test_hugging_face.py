@@ -134,7 +134,7 @@ def test_unusable_models_get_one_line(tmp_path, folders, sentences):
     model = shutil.copytree(folders / "chat", tmp_path / "damaged")
     with pytest.raises(CaifengError, match="reads only 256 tokens"):
         pair(sentences, model=model, prompt="姥" * 300 + "{text}")
-    with pytest.raises(CaifengError, match="Unset diversity"):
+    with pytest.raises(CaifengError, match="cannot honour diversity"):
         pair(sentences, model=model, method="beam", diversity=1.0)
     with pytest.raises(CaifengError, match="Give it as model"):
         pair(sentences, model_name=str(model))
