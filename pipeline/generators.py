@@ -96,7 +96,6 @@ class Generation(Asking, Decoding):
     def _decided(self) -> Self:
         """A small model's beams make sense twice as often as its samples."""
         sampled = self.is_language_model or self._changed() & SAMPLING
-        self._check_honoured()
         return replace(self, method="sample" if sampled and not self.diversity else "beam")
 
     def _changed(self) -> set[str]:
