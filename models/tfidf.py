@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import sparse
 
-from caifeng.models.diversity import BREAK, code_points, ngrams
+from caifeng.models.diversity import placed_ngrams
 
 BITS = 20  # of an n-gram's hash that choose its column
 
@@ -32,11 +32,10 @@ class TfIdf:
 
 
 def _counts(texts: Sequence[str]) -> sparse.csr_array:
-    codes = code_points("\n".join("".join(text.lower().split()) for text in texts))
-    owners, rows, columns = np.cumsum(codes == BREAK, dtype=np.int32), [], []
+    rows, columns = [], []
     for n in (1, 2):
-        hashes, whole = ngrams(codes, n)
-        rows.append(owners[: len(whole)][whole])
-        columns.append((hashes[whole] >> np.uint64(64 - BITS)).astype(np.int32))
+        owners, hashes = placed_ngrams(map(str.lower, texts), n)
+        rows.append(owners.astype(np.int32))
+        columns.append((hashes >> np.uint64(64 - BITS)).astype(np.int32))
     places = np.concatenate(rows), np.concatenate(columns)
     return sparse.csr_array((np.ones(len(places[0]), np.float32), places), (len(texts), 1 << BITS))
