@@ -35,6 +35,10 @@ class Training:
     shape: Shape = field(default_factory=Shape)
     rounds: Rounds = field(default_factory=Rounds)
 
+    def __post_init__(self) -> None:
+        if find_system(self.system).iterated and not self.rounds.rounds:
+            object.__setattr__(self, "rounds", replace(self.rounds, rounds=1))
+
     @cached_property
     def start(self) -> ModelFolder | None:
         return ModelFolder.open(self.recipe.start) if self.recipe.start else None

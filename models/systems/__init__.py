@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from caifeng import CaifengError
 from caifeng.models.systems import (
+    back_translation,
     beams,
     cvae,
     knowledge,
@@ -23,6 +24,7 @@ SYSTEMS = {
     for system in (
         TRANSFORMER,
         beams.STANDARD,
+        back_translation.BACK_TRANSLATION,
         mmi.MMI,
         beams.DIVERSE,
         beams.NUCLEUS,

@@ -54,6 +54,7 @@ class System:
     sentences: Literal["unused", "optional", "needed"] = "unused"
     facts: bool = False  # it learns from the fact behind each response
     rounds: bool = False  # iterative back-translation can run on it
+    iterated: bool = False  # it is nothing without rounds, and has one unless more are asked for
     backward: bool = False  # it replies with the help of the backward model
     settings: tuple[str, ...] = ()  # those that it reads and most systems do not
 

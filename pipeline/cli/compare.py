@@ -8,7 +8,7 @@ from caifeng import CaifengError
 from caifeng.models.batches import Task
 from caifeng.models.folder import ModelFolder, Shape
 from caifeng.models.framing import Framing
-from caifeng.models.recipe import Recipe
+from caifeng.models.recipe import Recipe, Rounds
 from caifeng.models.systems import SYSTEMS, find_system, unread_settings
 from caifeng.models.systems.system import Choosing, System
 from caifeng.pipeline.cli import options, terminal
@@ -29,7 +29,7 @@ from caifeng.pipeline.parts import replacing
 LEFT_OUT = ("transformer", "language-model", "knowledge")  # unless they are named
 
 
-@options.with_flags(Recipe, Shape, Framing, Choosing)
+@options.with_flags(Recipe, Shape, Framing, Rounds, Choosing)
 def compare(
     pairs: PairsArgument,
     output: Annotated[Path, typer.Option("--output", "-o", help="The folder for models and results.")],
@@ -50,9 +50,11 @@ def compare(
     """Train each system on the same budget, and score them all. Repeat it to go on after a stop."""
     need_extra("torch", "onnxscript", "matplotlib")
     (recipe, shape, framing), choosing = read_settings(flags), from_flags(Choosing, flags)
+    rounds = from_flags(Rounds, flags)
     systems = _chosen(options.split_names(system), bool(sentences or project))
     # Not an error: one folder may be filled by several commands that differ only in --system.
-    if idle := options.flagged(unread_settings(systems), flags):
+    unread = unread_settings(systems).union(() if any(one.iterated for one in systems) else vars(rounds))
+    if idle := options.flagged(unread, flags):
         terminal.note(f"No chosen system reads {idle}.")
     _check_output(output)
     models = [ModelFolder.open(path) for path in given or []]
@@ -64,10 +66,10 @@ def compare(
     from caifeng.models.training import Training
     from caifeng.pipeline.comparison.contest import Contest
 
-    contest = Contest(
-        Training(real=real, sentences=texts, given=models, framing=framing, recipe=recipe, shape=shape),
-        output,
+    training = Training(
+        real=real, sentences=texts, given=models, framing=framing, recipe=recipe, shape=shape, rounds=rounds
     )
+    contest = Contest(training, output)
     contest.check(systems)
     with reporting() as report:
         entrants = [Entrant(contest.model(one, report), one, one.decoding, choosing) for one in systems]

@@ -60,7 +60,7 @@ def train(
     chosen = find_system(system or (ModelFolder.open(recipe.start).system if recipe.start else "transformer"))
     if idle := flagged(unread_settings([chosen]), flags):
         raise CaifengError(f"{idle} would do nothing for {chosen.name}. Leave it out, or change --system.")
-    if flags["backward"] is not None and rounds.rounds and not rounds.shared:
+    if flags["backward"] is not None and (rounds.rounds or chosen.iterated) and not rounds.shared:
         raise CaifengError(
             "rounds train a network for each direction. Leave out --backward, or add --shared."
         )

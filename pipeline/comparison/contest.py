@@ -13,6 +13,7 @@ from caifeng.models.discriminator import TooFewPairs
 from caifeng.models.folder import ModelFolder
 from caifeng.models.job import Report
 from caifeng.models.metrics import Evaluator
+from caifeng.models.recipe import Rounds
 from caifeng.models.systems.system import TRANSFORMER, System, borrow
 from caifeng.models.training import Training
 from caifeng.pipeline.comparison.page import SCORES
@@ -69,6 +70,7 @@ class Contest:
             real=shared.real if system.facts else [replace(task, facts=()) for task in shared.real],
             sentences=shared.sentences if system.sentences == "needed" else (),
             given=self._given(*system.needs),
+            rounds=shared.rounds if system.iterated else Rounds(),
         )
 
     def results(self, exam: Exam, entrants: Sequence[Entrant], progress: Progress) -> dict[str, Any]:
