@@ -11,8 +11,6 @@ import numpy as np
 from caifeng.models.framing import hinted
 from caifeng.models.vocabulary import MAX_CHARS, PAD, Direction, Vocabulary
 
-BATCH_TOKENS = 2048  # small enough for a CPU's cache; a step adds up several
-
 
 class Pairs(NamedTuple):
     contexts: Sequence[str]
@@ -100,9 +98,9 @@ class Batch(NamedTuple):
 
 
 def stream(
-    tasks: Sequence[Task], vocabulary: Vocabulary, seed: int, skip: int, random_tokens: int = 0
+    tasks: Sequence[Task], vocabulary: Vocabulary, seed: int, skip: int, tokens: int, *, alike: bool = True
 ) -> Iterator[Batch]:
-    """Batches from number `skip` on: of pairs alike in size, or of `random_tokens` tokens of any pairs."""
+    """Batches of about `tokens` tokens from number `skip` on: of pairs `alike` in size, or of any."""
     known = np.concatenate([task.sizes() for task in tasks], 1)
     owners = np.repeat(np.arange(len(tasks)), [task.draws for task in tasks])
     offsets = np.cumsum([0, *map(len, tasks)])[owners]
@@ -112,10 +110,10 @@ def stream(
         backward = random.random(len(owners)) < chances
         rows = np.concatenate([np.resize(random.permutation(len(task)), task.draws) for task in tasks])
         sizes, order = known[backward.astype(int), offsets + rows], random.permutation(len(rows))
-        if random_tokens:
-            groups = np.array_split(order, max(1, sizes.sum() // random_tokens))
+        if alike:
+            groups = _by_size(sizes, order, tokens)
         else:
-            groups = _by_size(sizes, order)
+            groups = np.array_split(order, max(1, sizes.sum() // tokens))
         for at in random.permutation(len(groups))[skip:]:
             chosen = defaultdict(list)
             for n in groups[at]:
@@ -124,11 +122,11 @@ def stream(
         skip = max(0, skip - len(groups))
 
 
-def _by_size(sizes: np.ndarray, order: np.ndarray) -> list[np.ndarray]:
+def _by_size(sizes: np.ndarray, order: np.ndarray, tokens: int) -> list[np.ndarray]:
     order = order[np.argsort(-sizes[order], kind="stable")]
     groups, start = [], 0
     while start < len(order):
-        groups.append(order[start : start + BATCH_TOKENS // sizes[order[start]]])
+        groups.append(order[start : start + tokens // sizes[order[start]]])
         start += len(groups[-1])
     return groups
 

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from caifeng.models.runtime import Runtime
+from caifeng.models.runtime import Array, Runtime, likeliest, to_numpy
 from caifeng.models.vocabulary import END, MAX_CHARS, RESERVED
 
 TINY = 1e-30
@@ -69,7 +69,7 @@ def decode(runtime: Runtime, prompts: np.ndarray, seeds: list[int], how: Decodin
     for step in range(how.max_chars + 1):
         stepped, cache = runtime.step(tokens, cache=cache)
         probabilities = stepped[:, 0]
-        ending = probabilities[:, END].copy()
+        ending = to_numpy(probabilities[:, END]).copy()
         probabilities[:, END] *= how.brevity
         _forbid(probabilities, tokens, start, how)
         if step == how.max_chars:
@@ -85,9 +85,8 @@ def decode(runtime: Runtime, prompts: np.ndarray, seeds: list[int], how: Decodin
             else:
                 chosen = _sample(probabilities, parents, draws[owners[parents], lanes, step], how)
         ends = chosen == END
-        totals = totals[parents] + np.log(
-            np.where(ends, ending[parents], probabilities[parents, chosen]) + TINY
-        )
+        chances = np.where(ends, ending[parents], to_numpy(probabilities[parents, chosen]))
+        totals = totals[parents] + np.log(chances + TINY)
         for parent, total in zip(parents[ends].tolist(), totals[ends].tolist(), strict=True):
             finished[owners[parent]].append(Hypothesis(tokens[parent, start:].tolist(), total))
         if ends.all():
@@ -101,7 +100,7 @@ def decode(runtime: Runtime, prompts: np.ndarray, seeds: list[int], how: Decodin
     return finished
 
 
-def _forbid(probabilities: np.ndarray, tokens: np.ndarray, start: int, how: Decoding) -> None:
+def _forbid(probabilities: Array, tokens: np.ndarray, start: int, how: Decoding) -> None:
     written = tokens[:, start:]
     probabilities[:, :END] = probabilities[:, END + 1 : RESERVED] = 0
     if written.shape[1] < how.min_chars:
@@ -116,19 +115,8 @@ def _forbid(probabilities: np.ndarray, tokens: np.ndarray, start: int, how: Deco
             probabilities[rows, earlier[rows, found + size - 1]] = 0
 
 
-def _top(probabilities: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """The `count` likeliest tokens of each row, likeliest first, and their probabilities."""
-    count = min(count, probabilities.shape[1])
-    tokens = (
-        np.argpartition(probabilities, -count)[:, -count:] if count > 1 else probabilities.argmax(1)[:, None]
-    )
-    values = np.take_along_axis(probabilities, tokens, 1)
-    order = np.argsort(-values)
-    return np.take_along_axis(tokens, order, 1), np.take_along_axis(values, order, 1).astype(np.float64)
-
-
-def _sample(probabilities: np.ndarray, parents: np.ndarray, draws: np.ndarray, how: Decoding) -> np.ndarray:
-    tokens, values = (array[parents] for array in _top(probabilities, how.top_k))
+def _sample(probabilities: Array, parents: np.ndarray, draws: np.ndarray, how: Decoding) -> np.ndarray:
+    tokens, values = (array[parents] for array in likeliest(probabilities, how.top_k))
     weights = (values / (values[:, :1] + TINY)) ** (1 / how.temperature)
     weights *= weights.cumsum(1) - weights < how.top_p * weights.sum(1, keepdims=True)
     running = weights.cumsum(1)
@@ -137,10 +125,10 @@ def _sample(probabilities: np.ndarray, parents: np.ndarray, draws: np.ndarray, h
 
 
 def _diverge(
-    probabilities: np.ndarray, parents: np.ndarray, owners: np.ndarray, lanes: np.ndarray, how: Decoding
+    probabilities: Array, parents: np.ndarray, owners: np.ndarray, lanes: np.ndarray, how: Decoding
 ) -> np.ndarray:
     """Diverse beam search (Vijayakumar et al. 2018) with one beam in each group: they choose in turn."""
-    tokens, values = (array[parents] for array in _top(probabilities, how.candidates))
+    tokens, values = (array[parents] for array in likeliest(probabilities, how.candidates))
     taken = np.full((owners.max() + 1, how.candidates), -1)
     for lane in range(how.candidates):
         rows = np.flatnonzero(lanes == lane)
@@ -151,10 +139,10 @@ def _diverge(
 
 
 def _best(
-    probabilities: np.ndarray, totals: np.ndarray, owners: np.ndarray, room: np.ndarray
+    probabilities: Array, totals: np.ndarray, owners: np.ndarray, room: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """For each prompt, the likeliest continuations of its beams: as many as it has `room` for."""
-    tokens, values = _top(probabilities, int(room.max()))
+    tokens, values = likeliest(probabilities, int(room.max()))
     parents = np.arange(len(tokens)).repeat(tokens.shape[1])
     order = np.lexsort((-(totals[:, None] + np.log(values + TINY)).ravel(), owners[parents]))
     ranked = owners[parents[order]]

@@ -10,7 +10,7 @@ import numpy as np
 from caifeng import CaifengError
 from caifeng.models.decoding import TINY, Decoding, decode
 from caifeng.models.folder import ModelFolder
-from caifeng.models.runtime import Runtime, best_runtime
+from caifeng.models.runtime import Runtime, batch_size, best_runtime, to_numpy
 from caifeng.models.vocabulary import Direction
 
 LANES = 256  # sequences in one decoding step
@@ -36,7 +36,7 @@ class DialogueModel:
         prompts = [self.vocabulary.prompt(direction, source) for source in sources]
         results: list[list[Written]] = [[] for _ in sources]
         for alike in _grouped(map(len, prompts)):
-            for rows in _pieces(alike, max(1, LANES // how.candidates)):
+            for rows in _pieces(alike, max(1, batch_size(LANES) // how.candidates)):
                 seeds = [int.from_bytes(hashlib.sha256(sources[row].encode()).digest()[:8]) for row in rows]
                 decoded = decode(self.runtime, np.array([prompts[row] for row in rows]), seeds, how)
                 for row, hypotheses in zip(rows, decoded, strict=True):
@@ -59,11 +59,11 @@ class DialogueModel:
         totals = np.zeros(len(prompts))
         for alike in _grouped((len(p), len(t)) for p, t in zip(prompts, targets, strict=True)):
             size = len(targets[alike[0]])
-            for rows in _pieces(alike, max(1, SCORED_TOKENS // size)):
+            for rows in _pieces(alike, max(1, batch_size(SCORED_TOKENS) // size)):
                 tokens = np.array([prompts[row] + targets[row] for row in rows])
                 probabilities, _ = self.runtime.step(np.ascontiguousarray(tokens[:, :-1]), last=size)
-                hits = np.take_along_axis(probabilities, tokens[:, -size:, None], 2)
-                totals[rows] = np.log(hits.astype(np.float64) + TINY).sum((1, 2))
+                hits = probabilities[np.arange(len(rows))[:, None], np.arange(size), tokens[:, -size:]]
+                totals[rows] = np.log(to_numpy(hits).astype(np.float64) + TINY).sum(1)
         return totals
 
 

@@ -15,6 +15,7 @@ from caifeng.models.dialogue_model import DialogueModel
 from caifeng.models.folder import CONFIG, ModelFolder, write_whole
 from caifeng.models.job import Job
 from caifeng.models.recipe import Rounds
+from caifeng.models.runtime import batch_size
 from caifeng.models.systems.system import System
 from caifeng.models.vocabulary import MARK, Direction
 
@@ -116,7 +117,7 @@ def _write(
         path = job.folder / f"written-{len(written)}.json"
         if not path.exists():
             started = job.recipe.now()
-            answers = _answers(writer, writing, texts[len(written) :][:SAVED_TOGETHER], how)
+            answers = _answers(writer, writing, texts[len(written) :][: batch_size(SAVED_TOGETHER)], how)
             write_whole(path, json.dumps([answers, job.recipe.now() - started]))
         answers, took = json.loads(path.read_bytes())
         written, seconds = written + answers, seconds + took
@@ -125,8 +126,8 @@ def _write(
 
 
 def _answers(writer: DialogueModel, writing: Direction, texts: Sequence[str], how: Decoding) -> list[str]:
-    ordered = sorted(texts, key=len)
-    pieces = [ordered[at : at + THREAD_PIECE] for at in range(0, len(ordered), THREAD_PIECE)]
+    ordered, size = sorted(texts, key=len), batch_size(THREAD_PIECE)
+    pieces = [ordered[at : at + size] for at in range(0, len(ordered), size)]
     with ThreadPoolExecutor(torch.get_num_threads()) as pool:
         results = pool.map(lambda piece: writer.write(writing, piece, how), pieces)
         answers = dict(zip(ordered, (some[0].text for result in results for some in result), strict=True))

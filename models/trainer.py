@@ -3,7 +3,7 @@
 import copy
 import itertools
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -19,6 +19,8 @@ from caifeng.models.vocabulary import Vocabulary
 WARMUP_STEPS = 30
 CHECK_STEPS = 200  # or once an epoch, if that is sooner
 SAVE_SECONDS = 60.0
+BATCH_TOKENS = 2048  # small enough for a CPU's cache; a step adds up several
+GPU_BATCH_TOKENS = 32_768
 
 
 @dataclass
@@ -57,7 +59,9 @@ class Trainer:
         self.vocabulary, self.tasks, self.held_out, self.recipe = vocabulary, tasks, held_out, recipe
         self.epoch = sum(task.draws for task in tasks)
         # Negatives should be many, and not grouped by size: length alone would give the true pair away.
-        self.random_tokens = max(recipe.step_tokens, batches.BATCH_TOKENS) * network.contrastive
+        most = GPU_BATCH_TOKENS if self.device.type == "cuda" else BATCH_TOKENS
+        most = recipe.step_tokens if network.contrastive else most
+        self.batch_tokens = max(BATCH_TOKENS, min(recipe.step_tokens, most))
         self.position = Position()
         self.best = copy.deepcopy(network.state_dict())
         named = dict(network.named_parameters())
@@ -73,8 +77,8 @@ class Trainer:
         if checkpoint.exists():
             self._resume(checkpoint)
         at, recipe = self.position, self.recipe
-        stream = batches.stream(self.tasks, self.vocabulary, recipe.seed, at.batches, self.random_tokens)
-        together = max(1, recipe.step_tokens // (self.random_tokens or batches.BATCH_TOKENS))
+        stream = self._stream(self.tasks, recipe.seed, at.batches)
+        together = max(1, recipe.step_tokens // self.batch_tokens)
         saved = at.seconds
         while self._spent() < 1 and at.stale_checks < recipe.patience:
             started, epoch = recipe.now(), at.pairs // self.epoch
@@ -90,6 +94,10 @@ class Trainer:
         self._check()
         report(1, at)
         self.network.load_state_dict(self.best)
+
+    def _stream(self, tasks: Sequence[Task], seed: int, skip: int) -> Iterator[Batch]:
+        alike = not self.network.contrastive
+        return batches.stream(tasks, self.vocabulary, seed, skip, self.batch_tokens, alike=alike)
 
     def _spent(self) -> float:
         at, recipe = self.position, self.recipe
@@ -113,7 +121,7 @@ class Trainer:
         at.pairs += sum(len(batch.tokens) for batch in group)
 
     def _loss(self, batch: Batch) -> Loss:
-        tokens, source, target = (torch.from_numpy(array).to(self.device) for array in batch)
+        tokens, source, target = (torch.from_numpy(a).to(self.device, non_blocking=True) for a in batch)
         with torch.autocast(self.device.type, self.dtype, enabled=self.dtype != torch.float32):
             return self.network.loss(tokens, source, target, self._spent())
 
@@ -129,7 +137,7 @@ class Trainer:
 
     def _held_out_batches(self) -> Iterable[Batch]:
         left = sum(map(len, self.held_out))
-        for batch in batches.stream(self.held_out, self.vocabulary, 0, 0, self.random_tokens):
+        for batch in self._stream(self.held_out, 0, 0):
             yield batch
             if (left := left - len(batch.tokens)) <= 0:
                 return

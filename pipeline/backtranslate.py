@@ -15,6 +15,7 @@ import pyarrow.compute as pc
 
 from caifeng.filters.contexts import Contexts
 from caifeng.filters.verdicts import Verdicts
+from caifeng.models.runtime import batch_size
 from caifeng.pipeline.funnel import Judged
 from caifeng.pipeline.generators import CANDIDATE, CANDIDATES, Generation
 from caifeng.pipeline.parts import Shelf
@@ -63,7 +64,7 @@ class Backtranslator:
         missing = sorted((text for text in dict.fromkeys(texts) if text not in self._places), key=len)
         if not missing:
             return
-        size = 1 if self.options.is_language_model else SAVED_TOGETHER
+        size = 1 if self.options.is_language_model else batch_size(SAVED_TOGETHER)
         groups = [missing[at : at + size] for at in range(0, len(missing), size)]
         written = self._from_afar(spread(groups)) if spread else self._on_threads(groups)
         due, waiting = time.monotonic() + SAVED_SECONDS, 0

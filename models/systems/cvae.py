@@ -7,7 +7,7 @@ import numpy as np
 from caifeng.models.decoding import Decoding
 from caifeng.models.dialogue_model import DialogueModel
 from caifeng.models.folder import ModelFolder
-from caifeng.models.runtime import Cache, Runtime, best_runtime
+from caifeng.models.runtime import Array, Cache, Runtime, best_runtime
 from caifeng.models.systems.system import Choosing, Responder, plain, writer
 
 
@@ -18,7 +18,7 @@ class Drawing:
     runtime: Runtime
     seed: int
 
-    def step(self, tokens: np.ndarray, last: int = 1, cache: Cache | None = None) -> tuple[np.ndarray, Cache]:
+    def step(self, tokens: np.ndarray, last: int = 1, cache: Cache | None = None) -> tuple[Array, Cache]:
         if not cache:
             *cache, empty = self.runtime.step(np.ascontiguousarray(tokens[:, :1]))[1]
             randoms = (np.random.default_rng([self.seed, *prompt]) for prompt in tokens.tolist())

@@ -11,7 +11,7 @@ from caifeng.models.batches import Task, padded
 from caifeng.models.decoding import Decoding
 from caifeng.models.folder import ModelFolder
 from caifeng.models.recall import Scorer
-from caifeng.models.runtime import best_runtime
+from caifeng.models.runtime import batch_size, best_runtime, to_numpy
 from caifeng.models.systems.system import Choosing, Responder, System
 from caifeng.models.vocabulary import RESERVED, Direction
 
@@ -37,10 +37,13 @@ class PolyEncoder:
     def encode(self, direction: Direction, texts: Sequence[str]) -> np.ndarray:
         """Vectors: forward, (texts, codes, width) of contexts; backward, (texts, 1, width) of candidates."""
         order, pieces = np.argsort(list(map(len, texts)), kind="stable"), []
-        for rows in np.split(order, range(TOGETHER, len(order), TOGETHER)):
+        size = batch_size(TOGETHER)
+        for rows in np.split(order, range(size, len(order), size)):
             tokens = padded([self.folder.vocabulary.prompt(direction, texts[row]) for row in rows])
             vectors = self._runtime.step(tokens)[0]
-            pieces.append(vectors[:, 1:] if direction is Direction.FORWARD else vectors[:, :1].copy())
+            pieces.append(
+                to_numpy(vectors[:, 1:] if direction is Direction.FORWARD else vectors[:, :1]).copy()
+            )
         return np.concatenate(pieces)[np.argsort(order)]
 
     @cached_property

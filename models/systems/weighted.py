@@ -8,7 +8,7 @@ import numpy as np
 from caifeng.models.decoding import Decoding
 from caifeng.models.dialogue_model import DialogueModel
 from caifeng.models.folder import ModelFolder
-from caifeng.models.runtime import Cache, Runtime, best_runtime
+from caifeng.models.runtime import Array, Cache, Runtime, best_runtime
 from caifeng.models.systems.multi_task import language_task
 from caifeng.models.systems.system import TRANSFORMER, Choosing, Responder, System, writer
 from caifeng.models.vocabulary import SEPARATOR
@@ -24,7 +24,7 @@ class Mixture:
     weight: float
     split: int = 0  # how many entries of a cache are the forward model's
 
-    def step(self, tokens: np.ndarray, last: int = 1, cache: Cache | None = None) -> tuple[np.ndarray, Cache]:
+    def step(self, tokens: np.ndarray, last: int = 1, cache: Cache | None = None) -> tuple[Array, Cache]:
         contextless = np.delete(tokens, slice(1, tokens[0].tolist().index(SEPARATOR)), 1)
         ours, first = self.forward.step(tokens, last, cache and cache[: self.split])
         self.split = len(first)

@@ -1,12 +1,15 @@
+from dataclasses import replace
+
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
 
 from caifeng.models.batches import Pairs
-from caifeng.models.decoding import Decoding
+from caifeng.models.decoding import BEAM, Decoding
 from caifeng.models.dialogue_model import DialogueModel
 from caifeng.models.folder import ModelFolder
 from caifeng.models.likelihood import Fit, of_standard_length
+from caifeng.models.runtime import OnnxRuntime
 from caifeng.models.vocabulary import Direction
 
 BACKWARD = Direction.BACKWARD
@@ -34,20 +37,21 @@ def test_a_character_of_the_source_is_easy_to_copy(model):
     assert copied > other + 4
 
 
-def test_pytorch_and_onnx_runtime_agree(model, sentences):
+@pytest.mark.parametrize("how", [Decoding(), BEAM, replace(BEAM, diversity=1)])
+def test_pytorch_and_onnx_runtime_agree(sentences, how):
     torch = pytest.importorskip("torch")
     from caifeng.models.torch_runtime import TorchRuntime
 
     folder = ModelFolder.open()
     runtime = TorchRuntime(folder, "cuda" if torch.cuda.is_available() else "cpu")
-    ours, theirs = (
-        m.write(BACKWARD, sentences[:4], Decoding()) for m in (model, DialogueModel(folder, runtime))
-    )
+    models = [DialogueModel(folder, one) for one in (OnnxRuntime(folder), runtime)]
+    ours, theirs = (model.write(BACKWARD, sentences[:4], how) for model in models)
     assert [[one.text for one in some] for some in ours] == [[one.text for one in some] for some in theirs]
 
     tokens = np.array([folder.vocabulary.prompt(Direction.FORWARD, sentences[0])])
+    priors = [model.prior(Direction.FORWARD, sentences[:1]).item() for model in models]
     trained_on = -runtime._network.cpu().losses(torch.from_numpy(tokens)).sum().item()
-    assert model.prior(Direction.FORWARD, sentences[:1]) == pytest.approx([trained_on], abs=1e-2)
+    assert priors == pytest.approx([trained_on] * 2, abs=1e-2)
 
 
 def test_it_predicts_unseen_forum_contexts(model, shared):

@@ -112,7 +112,7 @@ def test_unrelated_and_parroted_contexts_are_dropped_first():
 
 def test_tasks_are_drawn_by_weight_and_written_sources_are_not_learnt(toy_pairs):
     tasks = mixed([Task(toy_pairs(30), real=False)], [Task(toy_pairs(500), backward=1)], 0.4)
-    batch = next(stream(tasks, Vocabulary("你"), seed=0, skip=0))
+    batch = next(stream(tasks, Vocabulary("你"), seed=0, skip=0, tokens=2048))
     assert (batch.tokens[:, 0] == BACKWARD).tolist() == batch.source.any(1).tolist()
     assert (len(batch.tokens), batch.source.any(1).sum()) == (50, 20)
 

@@ -17,13 +17,14 @@ from caifeng.models.dialogue_model import DialogueModel
 from caifeng.models.folder import ModelFolder
 from caifeng.models.framing import Framing, hinted
 from caifeng.models.recipe import Recipe, Rounds
+from caifeng.models.runtime import OnnxRuntime
 from caifeng.models.systems import SYSTEMS, poly_encoder, retrieve_refine
 from caifeng.models.systems.system import Choosing
 from caifeng.models.vocabulary import MARK, Direction, Vocabulary
 from caifeng.pipeline.cli import build
 
 pytest.importorskip("torch")
-from caifeng.models import batches, job, trainer
+from caifeng.models import job, trainer
 from caifeng.models.torch_runtime import TorchRuntime
 from caifeng.models.training import Training
 
@@ -47,7 +48,7 @@ def train(tiny, tmp_path_factory):
         shape = replace(tiny, layers=2, codes=4)
         with pytest.MonkeyPatch.context() as patch:
             patch.setattr(Vocabulary, "commonest", lambda texts, size: vocabulary)
-            patch.setattr(batches, "BATCH_TOKENS", 400)
+            patch.setattr(trainer, "BATCH_TOKENS", 400)
             patch.setattr(trainer, "WARMUP_STEPS", 5)
             training = Training(
                 real=real or [Task(FEEDING)], system=system, recipe=recipe, shape=shape, **settings
@@ -144,6 +145,12 @@ def test_multi_task_learns_both_the_replies_and_the_sentences(train):
     assert unprompted in SAYINGS
 
 
+def test_back_translation_teaches_the_forward_model_the_sentences(train, standard):
+    model = train("back-translation", steps=200, sentences=SAYINGS, rounds=Rounds(phase_epochs=20))
+    taught, untaught = (DialogueModel(one).score(FORWARD, ASKED, SAYINGS[::8]) for one in (model, standard))
+    assert (taught > untaught + 5).all()
+
+
 def test_the_latent_changes_the_reply(train):
     answers = [f"{food * 3}啦" for food in FOODS]
     model = train("cvae", [Task(Pairs(ASKED[:1] * 80, answers * 10))], recipe={"backward": 0})
@@ -169,7 +176,7 @@ def test_each_nrm_reads_its_source_alike_on_both_runtimes(train, parents):
 def test_only_the_local_nrm_sees_more_than_the_last_state(parents):
     tokens = np.array([[*parents[0].vocabulary.prompt(FORWARD, ASKED[0]), 20]])
     for folder, looks_back in zip(parents, (False, True), strict=True):
-        runtime = DialogueModel(folder).runtime
+        runtime = OnnxRuntime(folder)
         states, decoder = runtime.step(np.ascontiguousarray(tokens[:, :-1]))[1]
         blanked = np.concatenate([0 * states[:, :-1], states[:, -1:]], 1)
         whole, cut = (runtime.step(tokens, cache=[some, decoder])[0] for some in (states, blanked))
@@ -285,7 +292,7 @@ def test_earlier_turns_and_the_emotion_steer_the_reply(train):
 def test_skills_are_blended_by_weight_not_by_size():
     tasks = blended([Task(Pairs(["猫"] * 20, ["猫"] * 20)), Task(Pairs(["狗"] * 180, ["狗"] * 180))], [3, 1])
     vocabulary = Vocabulary("猫狗")
-    read = vocabulary.decode(next(stream(tasks, vocabulary, 0, 0)).tokens[:, 1].tolist())
+    read = vocabulary.decode(next(stream(tasks, vocabulary, 0, 0, 2048)).tokens[:, 1].tolist())
     assert (read.count("猫"), read.count("狗")) == (150, 50)
 
 
@@ -330,7 +337,9 @@ def test_compare_writes_its_results_and_goes_on_from_them(
     with pytest.raises(CaifengError, match="already holds a model"):
         compare("multi-task,standard,poly-encoder", "--seed", "1")
     assert not Path("out/models/multi-task").exists(), "it is refused before anything is trained"
-    result = compare("standard,poly-encoder,mmi,weighted")
+    result = compare("standard,poly-encoder,mmi,weighted,back-translation", "--rounds", "2", "--shared")
+    assert Path("out/models/back-translation/rounds/1").is_dir()
+    assert not Path("out/models/weighted/rounds").exists()
     assert kept.items() < (snapshot("out/models") | snapshot("out/scores")).items()
     assert first.items() < result["systems"].items()
     assert [result["systems"][name]["steps"] for name in ("standard", "mmi", "weighted")] == [4] * 3

@@ -6,6 +6,7 @@ from torch.nn import functional as F
 
 from caifeng.models.folder import Shape
 from caifeng.models.network import Loss, embed, replying
+from caifeng.models.runtime import batch_size
 from caifeng.models.transformer import Body
 from caifeng.models.vocabulary import END, PAD, SEPARATOR, Direction
 
@@ -48,7 +49,7 @@ class PolyEncoder(Body):
     def _encode(self, tokens: Tensor) -> Tensor:
         sizes = (tokens != PAD).sum(1)
         order = sizes.argsort(stable=True)
-        pieces = [tokens[rows, : sizes[rows[-1]]] for rows in order.split(TOGETHER)]
+        pieces = [tokens[rows, : sizes[rows[-1]]] for rows in order.split(batch_size(TOGETHER))]
         return torch.cat([self(piece, sizes, self.empty_cache(len(piece)))[0] for piece in pieces])[
             order.argsort()
         ]
