@@ -4,6 +4,7 @@ import copy
 import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -20,7 +21,7 @@ WARMUP_STEPS = 30
 CHECK_STEPS = 200  # or once an epoch, if that is sooner
 SAVE_SECONDS = 60.0
 BATCH_TOKENS = 2048  # small enough for a CPU's cache; a step adds up several
-GPU_BATCH_TOKENS = 32_768
+GPU_TOKEN_BYTES = 2**20  # of its memory for each token of a batch; the bundled model needs about half
 
 
 @dataclass
@@ -45,6 +46,18 @@ def hardware() -> tuple[torch.device, torch.dtype]:
     return torch.device(device), torch.bfloat16 if native else torch.float32
 
 
+@contextmanager
+def repeatable() -> Iterator[None]:
+    """A GPU otherwise adds up gradients in any order, and a resumed training would end with other weights."""
+    before = torch.get_deterministic_debug_mode()
+    torch.set_deterministic_debug_mode("warn" if torch.cuda.is_available() else before)
+    torch.utils.deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]
+    try:
+        yield
+    finally:
+        torch.set_deterministic_debug_mode(before)
+
+
 class Trainer:
     def __init__(
         self,
@@ -59,7 +72,7 @@ class Trainer:
         self.vocabulary, self.tasks, self.held_out, self.recipe = vocabulary, tasks, held_out, recipe
         self.epoch = sum(task.draws for task in tasks)
         # Negatives should be many, and not grouped by size: length alone would give the true pair away.
-        most = GPU_BATCH_TOKENS if self.device.type == "cuda" else BATCH_TOKENS
+        most = torch.cuda.mem_get_info()[1] // GPU_TOKEN_BYTES if self.device.type == "cuda" else BATCH_TOKENS
         most = recipe.step_tokens if network.contrastive else most
         self.batch_tokens = max(BATCH_TOKENS, min(recipe.step_tokens, most))
         self.position = Position()
@@ -72,6 +85,7 @@ class Trainer:
         ]
         self.peaks = [optimiser.defaults["lr"] for optimiser in self.optimisers]
 
+    @repeatable()
     def fit(self, checkpoint: Path, report: Callable[[float, Position], None]) -> None:
         """Train until a budget ends, going on from `checkpoint`. The network ends with its best weights."""
         if checkpoint.exists():

@@ -75,12 +75,12 @@ class Body(Network):
         """States of the tokens that `cache` has not seen, their causal mask, and the longer cache."""
         start = cache[0].shape[1]
         places = torch.arange(tokens.shape[1], device=tokens.device)
-        fresh = places[start:]
+        fresh = torch.arange(start, tokens.shape[1], device=tokens.device)
         mask = torch.where(places > fresh[:, None], -1e4, 0.0)  # (time, seen)
         angles = fresh[:, None, None] * 500 ** -torch.linspace(0, 1, HEAD // 2, device=tokens.device)
         cos, sin = angles.cos(), angles.sin()
 
-        x = norm(embed(tokens[:, start:], self.embedding))
+        x = norm(embed(tokens.index_select(1, fresh), self.embedding))
         grown: list[Tensor] = []
         for at, block in enumerate(self.blocks):
             if steer and at == len(self.blocks) // 2:
@@ -112,7 +112,7 @@ class Transformer(Body):
         # probability that is left to the vocabulary.
         query, key = self.point(x).split([HEAD, HEAD], -1)
         keys = torch.cat([cache[len(grown)].to(key.dtype), key], 1)
-        pointer = query @ keys.transpose(1, 2) / HEAD**0.5 + mask + self.gate * (places == 0)
+        pointer = query @ keys.transpose(1, 2) / HEAD**0.5 + mask + self.gate * (places == 0).float()
         return x * self.gain, pointer.softmax(-1), [*grown, keys]
 
     def forward(self, tokens: Tensor, wanted: Tensor, cache: list[Tensor]) -> tuple[Tensor, list[Tensor]]:
@@ -123,7 +123,7 @@ class Transformer(Body):
     ) -> tuple[Tensor, list[Tensor]]:
         states, pointer, cache = self._point(tokens, cache, steer)
         states, pointer = states.index_select(1, wanted), pointer.index_select(1, wanted)
-        written = F.linear(states, self.embedding, self.bias).softmax(-1) * pointer[..., :1]
+        written = F.linear(states, self.embedding, self.bias).softmax(-1) * pointer[..., 0, None]
         copied = pointer[..., 1:]
         return written.scatter_add(-1, tokens[:, None, 1:].expand_as(copied), copied), cache
 

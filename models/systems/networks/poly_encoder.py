@@ -39,7 +39,7 @@ class PolyEncoder(Body):
         return self._scaled(pooled), cache
 
     def _scaled(self, vectors: Tensor) -> Tensor:
-        return F.normalize(vectors.float(), dim=-1) * (self.log_scale / 2).exp()
+        return F.normalize(vectors.float(), dim=-1) * (self.log_scale / 2.0).exp()
 
     def _bags(self, tokens: Tensor) -> Tensor:
         """What `_encode` gives before the states count, with one code for all."""
