@@ -96,6 +96,21 @@ def test_a_selector_that_finds_nothing_is_a_failure(site, crawl, broken):
     assert f"{broken} = '.gone' finds nothing" in crawl(spider="html", url=site.url, **selectors).failure
 
 
+@pytest.mark.parametrize(
+    ("later", "blocked"),
+    [
+        ("<title>安全验证</title><p>请输入验证码</p>", True),
+        ('<script src="/geetest.js"></script>', True),
+        ('<form class="captcha">登录</form><p>没有更多了</p>', False),
+    ],
+)
+def test_a_challenge_is_not_the_end_of_a_list(site, crawl, later, blocked):
+    site.pages = {"/?p=1": '<form class="captcha">登录</form><li>收不到验证码，安全验证</li>', "/?p=2": later}
+    done = crawl(spider="html", url=site.url + "/?p={page}", rows="li")
+    assert len(done.rows) == 1
+    assert "p=2: a page without rows speaks of" in done.failure if blocked else done.failure is None
+
+
 def test_a_block_stops_the_source(site, crawl, forum):
     site.pages["/t/1.json"] = (403, "")
     assert "blocked" in crawl(**forum.table).failure
