@@ -39,6 +39,7 @@ class Ledger:
         self.checkpoint = Checkpoint(job.checkpoint)
         self.status = Status()
         self.stopped = asyncio.Event()
+        self.out_of_time = False
         self.lost_in_a_row = 0
         self.skipped = False  # whether something was left unread as unchanged, which excuses having no rows
         self._out = os.fdopen(crawler.settings["CAIFENG_OUT"], "wb", buffering=1 << 16)
@@ -117,7 +118,11 @@ class Ledger:
             "raise it to read the rest" if isinstance(self.source, Custom) else "the next crawl carries on"
         )
         note = f"stopped at max_minutes = {minutes:g}; {sequel}"
-        asyncio.get_event_loop().call_later(60 * minutes, self._stop, note)
+        asyncio.get_event_loop().call_later(60 * minutes, self._time_up, note)
+
+    def _time_up(self, note: str) -> None:
+        self.out_of_time = not self.stopped.is_set()
+        self._stop(note)
 
     def _item_scraped(self, item: Any, response: Response | Failure | None) -> None:
         """An item of a user's spider. Only a row's own fields are taken, so no author is stored."""

@@ -38,6 +38,11 @@ class Walk:
     def may_be_past_the_end(self) -> bool:
         return self.counts_pages and self.number > 1
 
+    @property
+    def bookmark(self) -> str:
+        """The key of the visit that says where the list was cut off."""
+        return f"rest of {self.template}"
+
 
 class PagedSpider(SourceSpider[L]):
     """A later crawl reads a list's first and last pages, and goes on from any page that holds news."""
@@ -64,6 +69,7 @@ class PagedSpider(SourceSpider[L]):
 
     async def start(self) -> AsyncIterator[Request]:
         self.found_likes = False
+        self.unfinished: dict[str, Walk] = {}  # by template: those that wait for a later page
         for url in self.source.url:
             for value in self.source.ids or [""]:
                 template = url.replace("{id}", quote(value))
@@ -82,9 +88,31 @@ class PagedSpider(SourceSpider[L]):
     def open(self, template: str, needed: bool = True) -> Request:
         url = template.replace("{page}", str(self.source.first_page)).replace("{cursor}", "")
         walk = Walk(template, url, seen={url})
-        return self.get(url, self.parse_page, self.priority(url), needed=needed, walk=walk)
+        return self.resume(walk) or self.get(
+            url, self.parse_page, self.priority(url), needed=needed, walk=walk
+        )
+
+    def resume(self, walk: Walk) -> Request | None:
+        """Go on where max_minutes cut the list off. From the top, growing likes could use up every crawl."""
+        mark = self.checkpoint.last_visit(walk.bookmark)
+        if not mark or not mark.next:
+            return None
+        self.ledger.add(Visit(key=walk.bookmark))  # it serves once, since a cursor may have expired
+        stamp, number = mark.stamp.split()
+        if stamp != self.source.stamp or int(number) > self.source.max_pages:
+            return None
+        walk.url, walk.number, walk.seen = mark.next, int(number), {mark.next}
+        self.ledger.skipped = True
+        return self.later_page(walk)
+
+    def later_page(self, walk: Walk) -> Request:
+        request = self.get(walk.url, self.parse_page, BEGUN, walk=walk)
+        if walk.counts_pages:
+            request.meta["handle_httpstatus_list"] = [404]
+        return request
 
     def parse_page(self, response: Response, walk: Walk) -> Output:
+        self.unfinished.pop(walk.template, None)
         rows, following = [], None
         if response.status != 404:
             page = self.read(response)
@@ -112,10 +140,8 @@ class PagedSpider(SourceSpider[L]):
             check_progress(walk.seen, url)
             walk.url, walk.number = url, walk.number + 1
             if not (skip and (url := self.page_after_settled(walk))):
-                request = self.get(walk.url, self.parse_page, BEGUN, walk=walk)
-                if walk.counts_pages:
-                    request.meta["handle_httpstatus_list"] = [404]
-                yield request
+                self.unfinished[walk.template] = walk
+                yield self.later_page(walk)
                 return
 
     def page_after_settled(self, walk: Walk) -> str | None:
@@ -182,6 +208,10 @@ class PagedSpider(SourceSpider[L]):
         return BadPage(f"the selector {name} = {shown!r} finds nothing. The site may have changed.")
 
     def closed(self, reason: str) -> None:
+        for walk in self.unfinished.values() if self.ledger.out_of_time else ():
+            self.ledger.add(
+                Visit(key=walk.bookmark, stamp=f"{self.source.stamp} {walk.number}", next=walk.url)
+            )
         if (
             self.source.likes
             and self.source.kind == "comment"

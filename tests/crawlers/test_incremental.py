@@ -184,6 +184,32 @@ def test_a_crawl_that_runs_out_of_time_is_carried_on(site, forum, configure):
     assert stored(project) == everything(forum)
 
 
+@pytest.mark.parametrize("paging", [{"url": "/l?p={page}"}, {"url": "/l?p={cursor}", "next": "next"}])
+def test_a_list_whose_likes_keep_growing_is_carried_on_where_it_stopped(site, configure, paging):
+    likes, release = [20], threading.Event()
+
+    def page(request):
+        number = int(request.path.partition("=")[2] or 1)
+        if number == 4 and likes == [20]:
+            release.wait(60)  # until the time is up
+        rows = [{"text": f"第{number}页", "likes": likes[0]}] * (number < 6)
+        return {"rows": rows, "next": number + 1 if rows else None}
+
+    site.pages["/l"] = page
+    table = {"spider": "json", "rows": "rows", "text": "text", "likes": "likes"} | paging
+    table["url"] = site.url + table["url"]
+    [first] = crawl_sources(configure(list=table | {"max_minutes": 0.03}))
+    release.set()
+    assert "max_minutes" in first.note
+    site.take_paths()
+    likes[0] = 21
+    project = configure(list=table)
+    assert crawl_sources(project)[0].failure is None
+    assert [int(path.partition("=")[2] or 1) for path in site.take_paths()] == [*range(first.rows + 1, 7)]
+    assert [text for text, _ in stored(project)] == [f"第{number}页" for number in range(1, 6)]
+    assert crawl_sources(project)[0].rows == first.rows  # from the top again
+
+
 def test_a_long_retry_after_binds_the_next_crawl_too(site, forum, configure):
     site.pages["/latest.json"] = (429, "", {"Retry-After": "7200"})
     project = configure(forum=forum.table)
