@@ -38,11 +38,23 @@ def request(project: "Project", batches: list[int], sources: list[str], texts: l
         known = {*project.settings.sources, *(name for batch in store.batches() for name in batch.sources)}
         if unknown := [name for name in sources if name not in known]:
             raise CaifengError(f"{project.root} has no source {unknown[0]!r}. `caifeng status` lists them.")
+    for name in sources:
+        _refuse_namesakes(project, name)
     earlier = store.marker().get("forgetting") or {"batches": [], "sources": []}
     store.mark(
         forgetting={"batches": earlier["batches"] + batches, "sources": earlier["sources"] + sources},
         tombstones=asdict(store.tombstones().plus(texts)),
     )
+
+
+def _refuse_namesakes(project: "Project", name: str) -> None:
+    """A batch does not record its file's folder, so files of one name may have nothing else in common."""
+    numbers = [str(batch.number) for batch in project.store.batches() if batch.source == name]
+    if len(numbers) > 1 and name not in (folder.name for folder in project.root.glob("crawl/*/")):
+        raise CaifengError(
+            f"{project.root} has {len(numbers)} imported files named {name!r}: batches {', '.join(numbers)}. "
+            "Name each that is to go with --batch; `caifeng status` shows their sizes and times."
+        )
 
 
 def finish(project: "Project") -> int:

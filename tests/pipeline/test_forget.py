@@ -75,6 +75,25 @@ def test_a_batch_or_source_goes_and_may_be_imported_again(project, tmp_path, exp
     assert [batch.number for batch in project.import_files([tmp_path / "b.parquet"])] == [3]
 
 
+def test_a_name_that_several_files_have_is_refused(project, tmp_path, write_rows, sentences, snapshot):
+    (tmp_path / "other").mkdir()
+    project.import_files([write_rows("other/b.parquet", sentences[7:9])])
+    before = snapshot(project.root)
+    with pytest.raises(CaifengError, match=r"2 imported files named 'b.parquet': batches 2, 3\. .* --batch"):
+        project.forget(sources=["b.parquet"])
+    assert snapshot(project.root) == before
+    assert project.forget(batches=[3]) == 2
+    assert project.forget(sources=["b.parquet"]) == len(DISGUISES) + 1
+
+
+def test_a_crawled_source_goes_with_all_its_batches(tmp_path, sentences):
+    project = Project(tmp_path)
+    for text in sentences[:2]:
+        project.store.add_batch("s", [Chunk(make_table(ROW, 1, text=text, kind="comment", source="s"))], text)
+    (tmp_path / "crawl/s").mkdir(parents=True)
+    assert project.forget(sources=["s"]) == 2
+
+
 def test_forgetting_everything_removes_the_export(project):
     project.forget(batches=[1, 2])
     assert_gone(project)
