@@ -5,6 +5,7 @@ import re
 from collections import deque
 from collections.abc import Collection, Iterable, Iterator
 
+from caifeng import CaifengError
 from caifeng.pipeline.readers import grid, limits
 from caifeng.pipeline.readers.files import File
 from caifeng.pipeline.readers.sheet import Fault, Sheet
@@ -62,6 +63,8 @@ def find_separator(file: File, wanted: Collection[str], *, surely: bool) -> str 
     tops = {
         mark: [cells for _, cells in grid.top(split_rows(file.name, file.head, mark))] for mark in SEPARATORS
     }
+    if all(grid.usual_width(rows) == 1 for rows in tops.values()):
+        _refuse_wide_commas(file, [cells[0].split("，") for cells in tops[NO_SEPARATOR]], wanted)
     headers = {
         mark: rows[at] for mark, rows in tops.items() if (at := grid.named_header(rows, wanted)) is not None
     }
@@ -76,6 +79,19 @@ def find_separator(file: File, wanted: Collection[str], *, surely: bool) -> str 
         if width > 1 and not indented and _even(tops[mark], width) > (0.7 if surely else 0.95):
             return mark
     return NO_SEPARATOR if surely else None
+
+
+def _refuse_wide_commas(file: File, rows: list[list[str]], wanted: Collection[str]) -> None:
+    """Texts hold that mark too, so it cannot part cells. Read whole, each line would keep its other cells."""
+    if (at := grid.named_header(rows, wanted)) is None:
+        return
+    header, below = rows[at], rows[at + 1 :]
+    labels = len(header) > 1 and all(len(cell) < 9 or cell.isascii() for cell in header)
+    if labels and sum(len(cells) >= len(header) for cells in below) > 0.9 * len(below):
+        raise CaifengError(
+            f"{file.name} has columns separated by the full-width ，, which texts hold too. Save it with "
+            "plain commas or tabs, or give --format text if each line is one text."
+        )
 
 
 def _even(rows: list[list[str]], width: int) -> float:

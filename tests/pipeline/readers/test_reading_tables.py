@@ -200,6 +200,9 @@ def test_broken_json_costs_one_row(read, write, name, content, place):
         ("a.csv", f"text,likes,点赞数\n{A},1,2\n", "could be the likes: likes, 点赞数"),
         ("a.csv", f"nickname,user_signature,likes\n小明,{A},1\n", "no column that looks like the text"),
         ("a.json", json.dumps([["张三", A, 1], ["李四", B, 2]]), "could be the text: 0, 1"),
+        ("a.csv", f"评论，点赞数\n{A}，12\n{B}，3\n", "separated by the full-width ，"),
+        ("a.csv", f"用户，内容\n小明，{A}\n小红，{B}\n", "separated by the full-width ，"),
+        ("a.txt", f"text，likes\n{A}，12\n", "separated by the full-width ，"),
         ("a.csv", "likes\n1\n2\n", "no column that looks like the text"),
         ("a.csv", "text,likes\n", "no readable row"),
         ("a.csv", "", "is empty"),
@@ -218,6 +221,14 @@ def test_refusals_name_the_file_and_the_cause(read, write, name, content, messag
     with pytest.raises(CaifengError, match=message) as caught:
         read(write(name, content))
     assert name in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [["点赞，评论，转发", "好看，真的，爱了", "真好看"], ["评论，比正文还要好看得多了", "是啊，真好"]],
+)
+def test_prose_with_full_width_commas_is_no_table(read, write, texts):
+    assert read(write("a.txt", "\n".join(texts))).texts == texts
 
 
 def test_likes_that_only_late_rows_have_are_found(read, write):
