@@ -33,6 +33,8 @@ class Cluster:
             raise CaifengError("--ray needs Ray. In the checkout: pip install '.[ray]'")
         self.address = address
         self._host = None if address == AUTO else _knock(address)
+        if address == AUTO:
+            _knock_at_own()
 
     @contextmanager
     def connected(self) -> Iterator[list[Node]]:
@@ -72,6 +74,23 @@ class Cluster:
                 f"cannot join a Ray cluster at {self.address}: {_first_line(error)}. Give the address that "
                 "`ray start --head` printed, and run caifeng on one of its nodes, with the same Ray."
             ) from None
+
+
+def _knock_at_own() -> None:
+    """At the head node that Ray would pick. One that has died may have left its address behind."""
+    import ray
+    from ray._private.services import get_ray_address_from_environment
+
+    if ray.is_initialized():
+        return
+    try:
+        address = get_ray_address_from_environment(AUTO, None)
+    except ConnectionError:
+        raise CaifengError(
+            f"--ray {AUTO} finds no Ray cluster on this machine. Start or join one with `ray start`."
+        ) from None
+    if "://" not in address:  # $RAY_ADDRESS may name a Ray Client server, which is no head node
+        _knock(address)
 
 
 def _knock(address: str) -> str:

@@ -197,15 +197,22 @@ def test_a_port_of_another_server(tmp_path):
             Project(tmp_path, ray=f"127.0.0.1:{server.server_port}")
 
 
-def test_an_address_with_no_cluster_changes_nothing(tmp_path, caifeng, write_rows, sentences):
+@pytest.mark.parametrize("auto", [False, True])
+def test_an_address_with_no_cluster_changes_nothing(tmp_path, caifeng, write_rows, sentences, auto):
     rows = write_rows("a.parquet", sentences)
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         address = f"127.0.0.1:{closed.getsockname()[1]}"
-        assert (
-            "no Ray cluster answers" in caifeng("run", rows, "-p", "p", "--ray", address, fails=True).stderr
-        )
+        env = os.environ | ENVIRONMENT | {"RAY_ADDRESS": address}  # or auto might find a cluster of others
+        done = caifeng("run", rows, "-p", "p", "--ray", "auto" if auto else address, fails=True, env=env)
+    assert f"no Ray cluster answers at {address}" in done.stderr
     assert not (tmp_path / "p").exists()
+
+
+def test_auto_joins_the_cluster_that_ray_finds(cluster, make, caifeng):
+    make("p")
+    env = os.environ | {"RAY_ADDRESS": cluster.address}
+    assert "Ray: 2 nodes" in caifeng("likes", "-p", "p", "--ray", "auto", env=env).stderr
 
 
 @pytest.mark.parametrize(
