@@ -2,16 +2,17 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from caifeng import CaifengError
+from caifeng.models.batches import padded
 from caifeng.models.decoding import TINY, Decoding, decode
 from caifeng.models.folder import ModelFolder
 from caifeng.models.runtime import Runtime, batch_size, best_runtime, to_numpy
-from caifeng.models.vocabulary import Direction
+from caifeng.models.vocabulary import PAD, Direction
 
 LANES = 256  # sequences in one decoding step
 SCORED_TOKENS = 512  # tokens in one scoring step; each gives a row of probabilities
@@ -57,17 +58,24 @@ class DialogueModel:
 
     def _log_probabilities(self, prompts: list[list[int]], targets: list[list[int]]) -> np.ndarray:
         totals = np.zeros(len(prompts))
-        for alike in _grouped((len(p), len(t)) for p, t in zip(prompts, targets, strict=True)):
-            size = len(targets[alike[0]])
-            for rows in _pieces(alike, max(1, batch_size(SCORED_TOKENS) // size)):
-                tokens = np.array([prompts[row] + targets[row] for row in rows])
-                probabilities, _ = self.runtime.step(np.ascontiguousarray(tokens[:, :-1]), last=size)
-                hits = probabilities[np.arange(len(rows))[:, None], np.arange(size), tokens[:, -size:]]
-                totals[rows] = np.log(to_numpy(hits).astype(np.float64) + TINY).sum(1)
+        for alike in _grouped(map(len, prompts)):
+            alike.sort(key=lambda row: -len(targets[row]))
+            while alike:
+                count = max(1, batch_size(SCORED_TOKENS) // len(targets[alike[0]]))
+                rows, alike = alike[:count], alike[count:]
+                totals[rows] = self._scored([prompts[row] for row in rows], [targets[row] for row in rows])
         return totals
 
+    def _scored(self, prompts: list[list[int]], targets: list[list[int]]) -> np.ndarray:
+        """Padding follows all that is scored, so it cannot sway a result."""
+        wanted = padded(targets)
+        count, size = wanted.shape
+        probabilities, _ = self.runtime.step(np.hstack([prompts, wanted[:, :-1]]), last=size)
+        hits = to_numpy(probabilities[np.arange(count)[:, None], np.arange(size), wanted])
+        return np.asarray(np.log(hits.astype(np.float64) + TINY).sum(1, where=wanted != PAD))
 
-def _grouped(keys: Iterable[Hashable]) -> Iterable[list[int]]:
+
+def _grouped(keys: Iterable[int]) -> Iterable[list[int]]:
     groups = defaultdict(list)
     for row, key in enumerate(keys):
         groups[key].append(row)
