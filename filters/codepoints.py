@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable
-from functools import cache, cached_property
+from functools import cached_property
 from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
@@ -19,24 +19,30 @@ class _Kernel:
 
     @cached_property
     def compiled(self) -> Any:
-        return _numba().njit(cache=True, nogil=True)(self._function)
+        from caifeng.filters.compiling import compiled
+
+        return compiled(self._function)
+
+    @property
+    def _numba_type_(self) -> Any:
+        """This lets one kernel call another."""
+        return self.compiled._numba_type_
 
     def __call__(self, *arguments: object) -> Any:
         return self.compiled(*arguments)
 
 
-@cache
-def _numba() -> Any:
-    import numba.extending
-
-    # This lets one kernel call another.
-    numba.extending.typeof_impl.register(_Kernel, lambda called, _: numba.typeof(called.compiled))
-    return numba
-
-
 def kernel(function: Function) -> Function:
-    """Compile at the first call, keep the result on disk, and run without the GIL."""
+    """Compile at the first call, keep the result on disk, and run without the GIL.
+
+    The function can fill the arrays that it is given, but make none.
+    """
     return cast(Function, _Kernel(function))
+
+
+def pooled(size: int, dtype: Any) -> np.ndarray:
+    """`np.empty` in memory that Arrow has freed. NumPy's would be fresh, and the system must clear that."""
+    return np.frombuffer(pa.allocate_buffer(size * np.dtype(dtype).itemsize), dtype)
 
 
 class CodePoints(NamedTuple):
@@ -49,7 +55,7 @@ class CodePoints(NamedTuple):
     def of(cls, texts: pa.Array) -> "CodePoints":
         """Decode a string array that has no nulls."""
         data, starts = utf8_buffers(texts)
-        codes = np.empty(starts[-1] - starts[0], np.int32)
+        codes = pooled(starts[-1] - starts[0], np.int32)
         offsets = np.zeros(len(starts), np.int64)
         _decode(data, starts, codes, offsets)
         return cls(codes[: offsets[-1]], offsets)
@@ -58,13 +64,6 @@ class CodePoints(NamedTuple):
         seen = np.zeros(sys.maxunicode + 1, np.bool_)
         _mark(self.codes, seen)
         return np.flatnonzero(seen)
-
-    def table(self, value_of: Callable[[str], int]) -> np.ndarray:
-        """An int32 look-up table by code point. `value_of` is asked once for each character present."""
-        present = self.distinct()
-        table = np.zeros(sys.maxunicode + 1, np.int32)
-        table[present] = [value_of(chr(code)) for code in present.tolist()]
-        return table
 
     def to_arrow(self) -> pa.Array:
         data = np.empty(4 * len(self.codes), np.uint8)

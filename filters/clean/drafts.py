@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from caifeng.filters.clean.cues import Scanner
 from caifeng.filters.clean.rule import Rewrite
-from caifeng.filters.codepoints import utf8_buffers
+from caifeng.filters.codepoints import pooled, utf8_buffers
 
 # One rewrite can lay bare work for another. Real text settles in three rounds; the limit keeps the
 # time linear for text that is nested on purpose.
@@ -18,7 +18,7 @@ MAX_ROUNDS = 10
 def _put(array: np.ndarray, at: int, values: np.ndarray) -> np.ndarray:
     """`array` with `values` written from `at` on, moved to more room if they do not fit."""
     if at + len(values) > len(array):
-        array, old = np.empty(2 * (at + len(values)), array.dtype), array
+        array, old = pooled(2 * (at + len(values)), array.dtype), array
         array[:at] = old[:at]
     array[at : at + len(values)] = values
     return array

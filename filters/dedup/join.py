@@ -9,12 +9,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from caifeng.filters.codepoints import CodePoints, kernel
+from caifeng.filters.codepoints import CodePoints, kernel, pooled
 from caifeng.filters.dedup.shingles import BIGRAM_BITS, Shingles, bigrams_of, scatter, table_size
 
 UNSIGNED = 0x7FFFFFFF  # an index under this mask is not checked for wrap-around
 SLACK = 1e-9  # so that a similarity of exactly the threshold counts
 MOST_INDEXED = 500_000_000  # tokens. Each may take four postings, whose offsets have 31 bits
+AHEAD = 32  # rows whose buckets are fetched at once
 # A bucket: its size and position, how many rows it has, the first of them, and where the others lie.
 SHAPE, COUNT, FIRST, START = range(4)
 
@@ -35,8 +36,9 @@ class Join:
         needs = np.ceil(sums * threshold / (1 + threshold) - SLACK).astype(np.int64)
         self.twins = np.full(len(sizes), -1, np.int64)
         self._done, self._used, self._settled = 0, 0, settled
-        buckets, postings = np.empty((total + 1, 4), np.int32), np.empty(4 * total, np.int32)
-        self._arrays = (*shingles, negations, prefixes, needs, spans, buckets, postings, self.twins)
+        buckets, postings = pooled(4 * (total + 1), np.int32).reshape(-1, 4), np.empty(4 * total, np.int32)
+        homes = np.empty(AHEAD * len(needs), np.int64)  # for each position, the bucket that a row would join
+        self._arrays = (*shingles, negations, prefixes, needs, spans, buckets, postings, homes, self.twins)
 
     def advance(self, stop: int, candidates: tuple[int, ...] = ()) -> None:
         """Judge the rows before `stop`. The last is also checked against `candidates`."""
@@ -50,22 +52,32 @@ def prefix_sizes(sizes: np.ndarray, threshold: float) -> np.ndarray:
     return np.asarray(sizes - np.ceil(sizes * threshold - SLACK).astype(int) + 1)
 
 
-def within_reach(keys: Sequence[CodePoints], rows: int, settled: int, threshold: float) -> np.ndarray:
-    """The rows worth joining: all new ones, and the settled ones of which new rows hold enough bigrams."""
-    reached = np.ones(rows, np.bool_)
-    if settled:
-        tokens, offsets = bigrams_of(keys, reached)
-        held = np.zeros(table_size(16 * int(len(tokens) - offsets[settled])), np.bool_)
-        _reach(tokens, offsets, held, threshold, reached[:settled])
-    return reached
+def within_reach(keys: Sequence[CodePoints], new: np.ndarray, threshold: float) -> np.ndarray:
+    """The rows worth joining: the `new` ones, and those of which new rows hold enough bigrams."""
+    if new.all():
+        return new
+    tokens = bigrams_of(keys, new)[0]
+    held = np.zeros(table_size(16 * len(tokens)), np.bool_)
+    _hold(tokens, held)
+
+    def reached(some: CodePoints) -> np.ndarray:
+        found = np.ones(len(some.offsets) - 1, np.bool_)
+        _reach(*bigrams_of([some], found), held, threshold, found)
+        return found
+
+    return np.asarray(new | np.concatenate(list(map(reached, keys))))
+
+
+@kernel
+def _hold(tokens: np.ndarray, held: np.ndarray) -> None:
+    for token in tokens:
+        held[scatter(token) & (len(held) - 1)] = True
 
 
 @kernel
 def _reach(
     tokens: np.ndarray, offsets: np.ndarray, held: np.ndarray, threshold: float, reached: np.ndarray
 ) -> None:
-    for at in range(offsets[len(reached)], len(tokens)):
-        held[scatter(tokens[at]) & (len(held) - 1)] = True
     for row in range(len(reached)):
         # Repeats and collisions can only make too much of what is shared, and too little of what is not.
         shared = alone = 0
@@ -111,6 +123,28 @@ def _bits(word: int) -> int:
 
 
 @kernel
+def _fetch(
+    tokens: np.ndarray,
+    offsets: np.ndarray,
+    prefixes: np.ndarray,
+    spans: np.ndarray,
+    buckets: np.ndarray,
+    start: int,
+    scratch: np.ndarray,
+) -> None:
+    """Bring the buckets of some rows into the cache. With no branch between them, these loads overlap."""
+    count = 0
+    for row in range(start, len(prefixes)):
+        for at in range(offsets[row], offsets[row] + prefixes[row]):
+            scratch[np.uint64(count)] = scatter(tokens[np.uint64(at)]) & (len(spans) - 1)
+            count += tokens[np.uint64(at)] >> BIGRAM_BITS > 1
+    for at in range(count):
+        scratch[at] = spans[np.uint64(scratch[at]), 0]
+    for at in range(count):
+        scratch[at] = buckets[np.uint64(scratch[at]), SHAPE]
+
+
+@kernel
 def _join(
     tokens: np.ndarray,
     offsets: np.ndarray,
@@ -121,6 +155,7 @@ def _join(
     spans: np.ndarray,
     buckets: np.ndarray,
     postings: np.ndarray,
+    homes: np.ndarray,
     twins: np.ndarray,
     candidates: np.ndarray,
     used: int,
@@ -128,18 +163,15 @@ def _join(
     start: int,
     stop: int,
 ) -> int:
-    homes = np.empty(len(needs), np.int64)  # for each position, the bucket that the row would join
     for row in range(start, stop):
+        if row % AHEAD == 0:
+            _fetch(tokens, offsets, prefixes[: row + AHEAD], spans, buckets, row, homes)
         first, size = offsets[row], offsets[row + 1] - offsets[row]
         unique = 0  # tokens that no other row holds
         while unique < prefixes[row] and tokens[first + unique] >> BIGRAM_BITS == 1:
             unique += 1
 
-        # Only to fetch the buckets into the cache. With no branch between them, these loads overlap.
-        for position in range(unique, prefixes[row]):
-            homes[position] = buckets[spans[scatter(tokens[first + position]) & (len(spans) - 1), 0], SHAPE]
-
-        twin, low, high = row, sketches[row, 0], sketches[row, 1]
+        twin, a, b, c, d = row, sketches[row, 0], sketches[row, 1], sketches[row, 2], sketches[row, 3]
         for position in range(unique, prefixes[row]):
             slot = scatter(tokens[first + position]) & (len(spans) - 1)
             homes[position] = -1
@@ -155,9 +187,12 @@ def _join(
                 most_apart, before = size + other_size - 2 * needed, buckets[bucket, START] - 1
                 for at in range(buckets[bucket, COUNT]):
                     other = (postings[np.uint32(before + at)] if at else buckets[bucket, FIRST]) & UNSIGNED
+                    if other >= twin:  # a bucket's rows ascend
+                        break
+                    apart = _bits(a ^ sketches[other, 0]) + _bits(b ^ sketches[other, 1])
+                    apart += _bits(c ^ sketches[other, 2]) + _bits(d ^ sketches[other, 3])
                     if (
-                        _bits(low ^ sketches[other, 0]) + _bits(high ^ sketches[other, 1]) <= most_apart
-                        and other < twin
+                        apart <= most_apart
                         and negations[row] == negations[other]
                         and _overlap(tokens, offsets, row, other) >= needed
                     ):

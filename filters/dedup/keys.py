@@ -1,6 +1,8 @@
 """A text's key: NFKC, lower case, letters and digits only, and each run of ASCII digits as one 0."""
 
+import sys
 import unicodedata
+from collections.abc import Callable
 from functools import cache
 
 import numpy as np
@@ -8,17 +10,18 @@ import pyarrow as pa
 
 from caifeng.filters.codepoints import CodePoints, kernel
 
-DROPPED, NEEDS_CONTEXT = -1, -2
+UNASKED, DROPPED, NEEDS_CONTEXT = 0, -1, -2
+HANZI = slice(0x4E00, 0xA000)  # each is its own key
 ZERO = ord("0")
 
 
 def keys_of(texts: pa.Array, *, keep_digits: bool = False) -> CodePoints:
     points = CodePoints.of(texts)
-    keys, unsure = _fold(points, points.table(_fold_alone), keep_digits)
+    keys, unsure = _fold(points, _table(points, _fold_alone), keep_digits)
     if unsure.any():
         folded = [_normal(text) for text in texts.filter(unsure).to_pylist()]
         points = CodePoints.of(pa.array(folded, texts.type))
-        others, _ = _fold(points, points.table(_fold_character), keep_digits)
+        others, _ = _fold(points, _table(points, _fold_character), keep_digits)
         sizes = np.diff(keys.offsets)
         sizes[unsure] = np.diff(others.offsets)
         places = keys.offsets[:-1][unsure].repeat(sizes[unsure])
@@ -34,6 +37,21 @@ def key_hashes(texts: pa.Array) -> np.ndarray:
     return hashes
 
 
+@cache
+def _known(fold: Callable[[str], int]) -> np.ndarray:
+    table = np.zeros(sys.maxunicode + 1, np.int32)
+    table[HANZI] = np.arange(HANZI.start, HANZI.stop)
+    return table
+
+
+def _table(points: CodePoints, fold: Callable[[str], int]) -> np.ndarray:
+    """What `fold` makes of each code point. It is asked once for each, when that first turns up."""
+    table, present = _known(fold), points.distinct()
+    new = present[table[present] == UNASKED]
+    table[new] = [fold(chr(code)) for code in new.tolist()]
+    return table
+
+
 def _normal(text: str) -> str:
     return unicodedata.normalize("NFKC", text).lower()
 
@@ -43,7 +61,6 @@ def _fold_character(character: str) -> int:
     return DROPPED if kept is None else ord(kept)
 
 
-@cache
 def _fold_alone(character: str) -> int:
     """Most characters fold on their own. Marks and jamo join a neighbour, some expand, and Σ looks ahead."""
     normal = _normal(character)

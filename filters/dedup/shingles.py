@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from caifeng.filters.codepoints import CodePoints, kernel
+from caifeng.filters.codepoints import CodePoints, kernel, pooled
 
 BU, MEI, WU, BIE, WEI = map(ord, "不没无别未")
 BIGRAM_BITS = 42  # two code points. Above them, a token holds how common the bigram is
@@ -24,7 +24,7 @@ def bigrams_of(slices: Sequence[CodePoints], chosen: np.ndarray) -> tuple[np.nda
     """The bigrams of the keys that are `chosen`, by a mask over all the slices, and their offsets."""
     sizes = np.concatenate([np.diff(keys.offsets) for keys in slices])[chosen]
     offsets = np.append(0, np.maximum(sizes - 1, 1).cumsum())
-    tokens = np.empty(offsets[-1], np.int64)
+    tokens = pooled(offsets[-1], np.int64)
     row = written = 0
     for keys in slices:
         written = _bigrams(*keys, chosen[row:], tokens, written)
@@ -37,12 +37,12 @@ class Shingles(NamedTuple):
 
     tokens: np.ndarray  # int64
     offsets: np.ndarray
-    sketches: np.ndarray  # each set hashed into 128 bits
+    sketches: np.ndarray  # each token of a set flips one of 256 bits, so those that two sets share cancel out
 
     @classmethod
     def of(cls, slices: Sequence[CodePoints], chosen: np.ndarray) -> "Shingles":
         tokens, offsets = bigrams_of(slices, chosen)
-        made = cls(tokens, offsets, np.zeros((len(offsets) - 1, 2), np.int64))
+        made = cls(tokens, offsets, np.zeros((len(offsets) - 1, 4), np.int64))
         _rank(tokens, np.zeros(table_size(len(tokens) // 2), np.uint16))
         for row in np.flatnonzero(np.diff(offsets) > SHORT).tolist():
             tokens[offsets[row] : offsets[row + 1]].sort()
@@ -117,6 +117,6 @@ def _make_sets(tokens: np.ndarray, offsets: np.ndarray, sketches: np.ndarray) ->
         for at in range(start, stop):
             if tokens[np.uint64(at)] != last:
                 tokens[np.uint64(count)] = last = tokens[np.uint64(at)]
-                sketches[row, scatter(last) >> 30] |= 1 << (scatter(last) >> 24 & 63)
+                sketches[row, scatter(last) >> 29] ^= 1 << (scatter(last) >> 23 & 63)
                 count += 1
         start, offsets[row + 1] = stop, count

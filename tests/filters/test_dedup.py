@@ -81,6 +81,14 @@ def test_agrees_with_brute_force_on_edited_sentences(size):
     assert twins(texts) == expected
 
 
+def test_a_flood_with_no_rare_bigram_keeps_its_first_twins():
+    chance = random.Random(0)
+    texts = ["点击主页链接领取福利" + "".join(chance.choices("abcdefgh", k=10)) for _ in range(300)]
+    expected = brute_force(texts)
+    assert 20 < expected.count(-1) < 280
+    assert twins(texts) == expected
+
+
 def test_rows_meet_across_slices(monkeypatch):
     monkeypatch.setattr("caifeng.filters.dedup.SLICE", 7)
     chance = random.Random(0)
