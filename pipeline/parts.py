@@ -62,6 +62,11 @@ def read_part(path: Path, columns: Sequence[str] | None = None) -> pa.Table:
         return file.read(columns, use_threads=False)
 
 
+def unpacked_size(path: Path) -> int:
+    footer = pq.read_metadata(path)
+    return sum(footer.row_group(at).total_byte_size for at in range(footer.num_row_groups))
+
+
 def is_whole(path: Path) -> bool:
     if not path.is_file():
         return False

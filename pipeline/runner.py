@@ -1,7 +1,7 @@
 """Make the parts of a plan that are missing."""
 
 import itertools
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
 from contextlib import closing
 
 import pyarrow as pa
@@ -10,10 +10,14 @@ from caifeng.filters.verdicts import Verdicts
 from caifeng.pipeline import stages
 from caifeng.pipeline.backtranslate import Backtranslator, Spread
 from caifeng.pipeline.funnel import Judged
+from caifeng.pipeline.parts import unpacked_size
 from caifeng.pipeline.plan import IMPORT, SCORES, Part, Plan
 from caifeng.pipeline.progress import Progress
 from caifeng.pipeline.schema import SCORED, conform
-from caifeng.pipeline.workers import in_order
+from caifeng.pipeline.workers import default_workers, grouped, in_order
+
+GROUP_BYTES = 32_000_000  # of the parts that one worker holds at a time
+PART_BYTES = 500_000  # as many as take the time that a part's files take
 
 
 class Runner:
@@ -62,23 +66,31 @@ class Runner:
         self._follow(", ".join(self.by_part), parts, self._descend_all(parts))
 
     def _descend_all(self, parts: list[Part]) -> Generator[None, None, None]:
-        return in_order(self.descend, parts, self.settings.workers)
+        workers = self.settings.workers or default_workers()
+        sizes = {part: unpacked_size(part.path) + PART_BYTES for part in parts}
+        groups = grouped(sizes, GROUP_BYTES, workers)
+        with closing(in_order(lambda group: self.descend(*group), groups, workers)) as done:
+            for group, _ in zip(groups, done, strict=True):
+                yield from [None] * len(group)
 
-    def descend(self, part: Part) -> None:
-        """Take one part through the stages that need no other."""
+    def descend(self, *parts: Part) -> None:
+        """Take some parts through the stages that judge each row alone."""
         plan = self.plan
-        rows = None
+        kept: dict[Part, pa.Table] = {}
         for stage in self.by_part:
-            if plan.is_done(stage, part):
-                rows = None
-                continue
-            rows = plan.read(plan.before(stage), part) if rows is None else rows
-            if stage == "toxicity":
-                judged = stages.toxicity(rows, self.settings, self._scores(part, rows))
-            else:
-                judged = stages.BY_PART[stage](rows, self.settings)
-            plan.save(stage, part, judged)
-            rows = judged.kept
+            pending = [part for part in parts if not plan.is_done(stage, part)]
+            rows = {p: kept[p] if p in kept else plan.read(plan.before(stage), p) for p in pending}
+            kept = {}
+            for part, judged in zip(pending, self._judge(stage, rows), strict=True):
+                plan.save(stage, part, judged)
+                kept[part] = judged.kept
+
+    def _judge(self, stage: str, rows: dict[Part, pa.Table]) -> Iterator[Judged]:
+        if stage == "clean" and rows:
+            return stages.clean_together(list(rows.values()), self.settings)
+        if stage == "toxicity":
+            return (stages.toxicity(own, self.settings, self._scores(p, own)) for p, own in rows.items())
+        return (stages.BY_PART[stage](own, self.settings) for own in rows.values())
 
     def _scores(self, part: Part, rows: pa.Table) -> pa.Table:
         shelf, stem = self.plan.scores, part.stem(SCORES)

@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from caifeng import CaifengError
+from caifeng.filters.clean.cleaner import Cleaned
 from caifeng.filters.verdicts import Verdicts
 from caifeng.pipeline.funnel import Judged
 from caifeng.pipeline.schema import ROW, SCORED, conform, make_table
@@ -45,9 +46,21 @@ def likes(rows: pa.Table, settings: "Settings") -> Judged:
 
 
 def clean(rows: pa.Table, settings: "Settings") -> Judged:
-    """A rejected row keeps the text that it came with, unless it is a piece of a longer one."""
-    highlights = np.asarray(pc.equal(column(rows, "kind"), "highlight"))
+    return next(clean_together([rows], settings))
+
+
+def clean_together(parts: Sequence[pa.Table], settings: "Settings") -> Iterator[Judged]:
+    """Arrow compiles each pattern anew at every call, so several parts share one."""
+    rows = pa.concat_tables(part.select(["text", "kind"]) for part in parts)
+    highlights = np.asarray(pc.equal(rows["kind"], "highlight"))
     cleaned = settings.clean.apply(column(rows, "text"), highlights, settings.length.max_chars)
+    starts = itertools.accumulate(map(len, parts), initial=0)
+    for part, (start, stop) in zip(parts, itertools.pairwise(starts), strict=True):
+        yield _cleaned(part, cleaned.of_rows(start, stop))
+
+
+def _cleaned(rows: pa.Table, cleaned: Cleaned) -> Judged:
+    """A rejected row keeps the text that it came with, unless it is a piece of a longer one."""
     pieces = len(cleaned.rows) - len(rows)
     split = np.zeros(len(rows), bool)
     if pieces:

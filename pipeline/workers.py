@@ -2,7 +2,7 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Iterable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
@@ -15,6 +15,19 @@ MAX_DEFAULT = 8  # each worker holds a part in memory
 def default_workers() -> int:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     return min(cores or 1, MAX_DEFAULT)
+
+
+def grouped(sizes: Mapping[Item, int], most: int, workers: int) -> list[list[Item]]:
+    """The items in order, in groups of up to `most` that shrink so that the workers finish together."""
+    groups: list[list[Item]] = []
+    left, room = sum(sizes.values()), 0
+    for item, size in sizes.items():
+        if not groups or size > room:
+            groups.append([])
+            room = min(most, left // workers)
+        groups[-1].append(item)
+        left, room = left - size, room - size
+    return groups
 
 
 def in_order(

@@ -25,6 +25,13 @@ class Cleaned(NamedTuple):
     texts: pa.Array
     verdicts: Verdicts
 
+    def of_rows(self, start: int, stop: int) -> "Cleaned":
+        """What these input rows would have given on their own."""
+        own = slice(*self.rows.searchsorted([start, stop]).tolist())
+        reasons, details = self.verdicts.reasons, self.verdicts.details
+        verdicts = Verdicts(reasons[own], None if details is None else details[own])
+        return Cleaned(self.rows[own] - start, self.texts[own], verdicts)
+
 
 class _Rewritten(NamedTuple):
     rows: np.ndarray

@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from caifeng.filters.codepoints import CodePoints
 
+_JOINED = 100  # rows in one call
 # OpenCC converts these, but Simplified text has them too, in names and verse (毕昇, 白蘋, 黄霑).
 _SHARED = "蘋濛霑昇峯谿脩釐穀蒐欅堃瞭塚"
 # What OpenCC's Taiwanese tables get wrong or leave out.
@@ -56,8 +57,10 @@ def simplify(texts: pa.Array) -> pa.Array:
     codes, offsets = CodePoints.of(texts)
     balance = np.diff(np.append(0, leaning.take(codes, mode="clip").cumsum())[offsets])
     traditional = balance > 0
-    # One call is twice as fast as one for each row. No newline is left in the rows by now.
-    converted = converter.convert("\n".join(texts.filter(traditional).to_pylist()))
+    # Joined rows go twice as fast, but OpenCC holds up the other threads. No newline is left in them by now.
+    rows = texts.filter(traditional).to_pylist()
+    joined = ("\n".join(rows[at : at + _JOINED]) for at in range(0, len(rows), _JOINED))
+    converted = "\n".join(map(converter.convert, joined))
     converted = re.sub("|".join(_MENDS), lambda match: _MENDS[match[0]], converted)
     result = np.empty(len(texts), object)
     result[traditional] = converted.split("\n") if traditional.any() else []

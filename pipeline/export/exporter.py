@@ -100,7 +100,7 @@ class Exporter:
         parts = in_order(
             lambda part: conform(plan.read(stage, part), schema), plan.parts, self.settings.workers
         )
-        return pa.concat_tables([schema.empty_table(), *parts])
+        return pa.concat_tables([schema.empty_table(), *parts]).combine_chunks()
 
     def _pairs(self, sentences: pa.Table) -> pa.Table:
         if self.paired:
