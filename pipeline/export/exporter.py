@@ -15,6 +15,7 @@ from caifeng.filters.clean import mask
 from caifeng.pipeline.backtranslate import Backtranslator
 from caifeng.pipeline.export.card import dataset_card
 from caifeng.pipeline.export.shards import write_shards
+from caifeng.pipeline.export.versions import outdated_ids
 from caifeng.pipeline.folders import replace_folder
 from caifeng.pipeline.funnel import Funnel, nothing_kept, value_counts
 from caifeng.pipeline.names import public_name
@@ -83,6 +84,11 @@ class Exporter:
             pairs = self._pairs(sentences)
             if self.paired and not len(pairs) and (read_manifest(self.root) or {}).get("pairs"):
                 raise NothingKept(f"{nothing_kept(funnel)}. The export was left as it was.")
+            if len(outdated := outdated_ids(self.plan)):
+                kept, present = len(sentences), ~pc.field("id").isin(outdated)
+                sentences, pairs = sentences.filter(present), pairs.filter(present)
+                if left_out := kept - len(sentences):
+                    progress.note(f"export: left out {left_out:,} earlier versions of edited items")
             folder, files = self.plan.store.new_scratch(), []
             for name, rows in (("sentences", sentences), ("pairs", pairs)):
                 files += write_shards(

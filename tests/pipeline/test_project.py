@@ -175,6 +175,32 @@ def test_export_shows_the_latest_likes_of_a_crawled_item(tmp_path, sentences, ex
     assert [(row["id"], row["likes"]) for row in exported(tmp_path)] == [("2-1", 40)]
 
 
+@pytest.mark.parametrize(
+    ("crawls", "left"),
+    [
+        (["a0 b1", "a2"], "12"),
+        (["a0", "a1", "a0"], "0"),  # edited back
+        (["a0 b0", "a1"], "01"),  # b was dropped as a's duplicate, and still says it
+        (["a0", "a"], "0"),  # the edit is too short
+        (["a01", "a02"], "02"),  # one sentence of a highlight was edited
+        (["a0 a1", "a2"], "012"),  # a key that rows share tells nothing
+    ],
+)
+def test_export_holds_one_version_of_an_edited_item(tmp_path, sentences, exported, crawls, left):
+    """A crawl lists its rows: a letter for the item, then the numbers of its sentences."""
+    (tmp_path / "caifeng.toml").write_text("[length]\nmax = 20")
+    project = Project(tmp_path)
+    for at, crawl in enumerate(crawls):
+        items = [row[0] for row in crawl.split()]
+        texts = ["".join(f"{sentences[int(n)]}。" for n in row[1:]) or "算了" for row in crawl.split()]
+        rows = make_table(
+            ROW, len(items), text=texts, item=items, kind="highlight", source="s", collected_at=at
+        )
+        project.store.add_batch("s", [Chunk(rows)], str(at))
+        project.update(CURATE)
+    assert sorted(row["text"] for row in exported(tmp_path)) == sorted(f"{sentences[int(n)]}。" for n in left)
+
+
 def test_status_follows_the_work(project, write_rows, sentences):
     assert project.status()["export"] == {"current": True, "sentences": 8, "pairs": 0}
     project.import_files([write_rows("b.parquet", sentences[8:])])
