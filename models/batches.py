@@ -118,7 +118,7 @@ def stream(
             chosen = defaultdict(list)
             for n in groups[at]:
                 chosen[owners[n], Direction.BACKWARD if backward[n] else Direction.FORWARD].append(rows[n])
-            yield _pad(vocabulary, [(tasks[owner], way, some) for (owner, way), some in chosen.items()])
+            yield pad(vocabulary, [(tasks[owner], way, some) for (owner, way), some in chosen.items()])
         skip = max(0, skip - len(groups))
 
 
@@ -131,7 +131,7 @@ def _by_size(sizes: np.ndarray, order: np.ndarray, tokens: int) -> list[np.ndarr
     return groups
 
 
-def _pad(vocabulary: Vocabulary, chosen: list[tuple[Task, Direction, list[int]]]) -> Batch:
+def pad(vocabulary: Vocabulary, chosen: Sequence[tuple[Task, Direction, Sequence[int]]]) -> Batch:
     sequences, starts, real = [], [], []
     for task, direction, rows in chosen:
         for source, target in zip(*task.examples(rows, direction), strict=True):
