@@ -53,7 +53,7 @@ CASES = {
     "dedup": (f"dedup @comments.parquet {ALONE}", MILLION),
     "dedup long answers": (f"dedup @answers.parquet {ALONE}", 10_000),
     "dedup spam": (f"dedup @spam.parquet {ALONE}", 10_000, 100_000),
-    "dedup dense spam": (f"dedup @dense-spam.parquet {ALONE}", 10_000, 100_000),
+    "dedup dense spam": (f"dedup @dense-spam.parquet {ALONE}", 10_000, 100_000, MILLION),
     "export": ("export -p @project --seed 1", ANY),
     "export splits and jsonl": ("export -p @project --valid 0.01 --test 0.01 --jsonl", MILLION),
     "report": ("report -p @project", ANY),

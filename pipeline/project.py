@@ -1,7 +1,7 @@
 """A project folder, and all that can be done to one."""
 
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -84,15 +84,16 @@ class Project:
 
     def import_files(self, files: Iterable[Where], options: ReadOptions | None = None) -> list[Batch]:
         """Add a batch for each file that is new. If any file cannot be read, nothing is added."""
-        return self._import(files, options or ReadOptions(), [])
+        return self._import(files, options or ReadOptions(), lambda: None)
 
-    def _import(self, files: Iterable[Where], options: ReadOptions, ahead: list[str]) -> list[Batch]:
-        """The stages `ahead` start up beside the reading, once there proves to be something new."""
+    def _import(
+        self, files: Iterable[Where], options: ReadOptions, start: Callable[[], object]
+    ) -> list[Batch]:
+        """`start` is called for each file that proves to be new."""
         names = []
-        start = cache(lambda: beside.submit(warm_up, ahead, self.settings))
 
         def chunks(reading: Reading) -> Iterator[Chunk]:
-            start()  # a fault in it is met again, and reported, when its stage runs
+            start()
             yield from counted(reading, self.progress)
 
         def offered() -> Iterator[tuple[str, Iterator[Chunk], str]]:
@@ -102,7 +103,7 @@ class Project:
                 digest = sign(reading.digest, options.kind or "comment", reading.note)
                 yield reading.name, chunks(reading), digest
 
-        with self._making(), ThreadPoolExecutor(1) as beside:
+        with self._making():
             added = self.store.add_batches(offered())
         for name, batch in zip(names, added, strict=True):
             if batch is None:
@@ -126,7 +127,13 @@ class Project:
 
         Without `generate`, no context is written, and only sentences that have one become pairs.
         """
+        return self._update(skip, generate, lambda: None)
+
+    def _update(self, skip: Iterable[str], generate: bool, wait: Callable[[], None]) -> Funnel:
         with self._planned(skip) as plan:
+            for stage in plan.stages:
+                plan.pending(stage)  # this checks the old parts, which need not wait
+            wait()
             self._runner(plan).run(generate=generate)
             return publish(plan, self.progress)
 
@@ -147,15 +154,17 @@ class Project:
         if not files:
             self.existing()
         run = Run({})
-        with self._making():
-            self._import(files, options or ReadOptions(), [] if self._cluster else wanted)
+        with self._making(), ThreadPoolExecutor(1) as beside:
+            # The stages start up beside the reading. A fault there is met again, and reported, when they run.
+            start = cache(lambda: beside.submit(warm_up, [] if self._cluster else wanted, self.settings))
+            self._import(files, options or ReadOptions(), start)
             if self.settings.sources:
                 from caifeng.pipeline.crawl import crawl_sources
 
                 run.crawls = crawl_sources(self)
                 run.failures = [f"{crawl.source}: {crawl.failure}" for crawl in run.crawls if crawl.failure]
             try:
-                run.funnel = self.update(skip)
+                run.funnel = self._update(skip, True, beside.shutdown)
             except NothingKept as error:
                 run.funnel = self.plan(skip).funnel()
                 run.failures.append(str(error))

@@ -53,7 +53,7 @@ def clean_together(parts: Sequence[pa.Table], settings: "Settings") -> Iterator[
     """Arrow compiles each pattern anew at every call, so several parts share one."""
     rows = pa.concat_tables(part.select(["text", "kind"]) for part in parts)
     highlights = np.asarray(pc.equal(rows["kind"], "highlight"))
-    cleaned = settings.clean.apply(column(rows, "text"), highlights, settings.length.max_chars)
+    cleaned = settings.clean.apply(rows["text"], highlights, settings.length.max_chars)
     starts = itertools.accumulate(map(len, parts), initial=0)
     for part, (start, stop) in zip(parts, itertools.pairwise(starts), strict=True):
         yield _cleaned(part, cleaned.of_rows(start, stop))

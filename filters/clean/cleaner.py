@@ -63,14 +63,16 @@ class Clean:
 
     simplify: bool = field(default=True, metadata={"help": "Convert Traditional Chinese to Simplified."})
 
-    def apply(self, texts: pa.Array, split: np.ndarray | None = None, max_chars: int = 30) -> Cleaned:
+    def apply(
+        self, texts: pa.Array | pa.ChunkedArray, split: np.ndarray | None = None, max_chars: int = 30
+    ) -> Cleaned:
         """Clean `texts`. Rows marked in `split` are cut into sentences if longer than `max_chars`."""
-        texts = texts.fill_null("")
+        texts = pa.chunked_array(texts).fill_null("")
         if split is not None and split.any():
-            done = self._settle_and_split(texts, split, max_chars, MAX_ROUNDS)
+            done = self._settle_and_split(texts.combine_chunks(), split, max_chars, MAX_ROUNDS)
             return Cleaned(done.rows, done.texts.cast(pa.string()), Verdicts(*_judge(done)))
         # The noisiest comments are also those that come most often, so each is cleaned only once.
-        encoded = texts.dictionary_encode()
+        encoded = texts.dictionary_encode().combine_chunks()
         done = self._settle(encoded.dictionary)
         cleaned, *verdicts = (column.take(encoded.indices) for column in (done.texts, *_judge(done)))
         return Cleaned(np.arange(len(texts)), cleaned.cast(pa.string()), Verdicts(*verdicts))

@@ -40,7 +40,7 @@ class Dedup:
             self._check_size(keys, len(texts))
             negations = np.concatenate(list(pool.map(negations_in, keys)))
             long = np.concatenate([np.diff(some.offsets) > EXACT_CHARS for some in keys])
-            wanted = within_reach(keys, np.arange(len(texts)) >= settled, self.similarity)
+            wanted = within_reach(keys, np.arange(len(texts)) >= settled, self.similarity, pool)
 
             def among(chosen: np.ndarray) -> None:
                 rows = np.flatnonzero(chosen)

@@ -6,6 +6,7 @@ when too few tokens follow that position to reach the overlap.
 """
 
 from collections.abc import Sequence
+from concurrent.futures import Executor
 
 import numpy as np
 
@@ -52,7 +53,7 @@ def prefix_sizes(sizes: np.ndarray, threshold: float) -> np.ndarray:
     return np.asarray(sizes - np.ceil(sizes * threshold - SLACK).astype(int) + 1)
 
 
-def within_reach(keys: Sequence[CodePoints], new: np.ndarray, threshold: float) -> np.ndarray:
+def within_reach(keys: Sequence[CodePoints], new: np.ndarray, threshold: float, pool: Executor) -> np.ndarray:
     """The rows worth joining: the `new` ones, and those of which new rows hold enough bigrams."""
     if new.all():
         return new
@@ -65,7 +66,7 @@ def within_reach(keys: Sequence[CodePoints], new: np.ndarray, threshold: float) 
         _reach(*bigrams_of([some], found), held, threshold, found)
         return found
 
-    return np.asarray(new | np.concatenate(list(map(reached, keys))))
+    return np.asarray(new | np.concatenate(list(pool.map(reached, keys))))
 
 
 @kernel
