@@ -9,6 +9,7 @@ from caifeng.models.runtime import Array, Runtime, likeliest, to_numpy
 from caifeng.models.vocabulary import END, MAX_CHARS, RESERVED
 
 TINY = 1e-30
+SAMPLING = {"top_k", "top_p", "temperature"}  # the settings that a beam does not read
 
 
 @dataclass(frozen=True, kw_only=True)

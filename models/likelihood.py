@@ -7,6 +7,7 @@ import numpy as np
 
 from caifeng.models.batches import Pairs
 from caifeng.models.dialogue_model import DialogueModel
+from caifeng.models.recall import unbeaten
 from caifeng.models.vocabulary import Direction
 
 CONTEXT_CHARS, RESPONSE_CHARS = range(4, 31), range(6, 31)
@@ -23,13 +24,11 @@ class Fit(NamedTuple):
         true = model.score(direction, sources, targets)
         # Shuffled, each pair borrows the sources of the nine that follow it.
         order = np.random.default_rng(0).permutation(len(sources))
-        unbeaten = np.arange(len(order))
-        for shift in range(1, CHOICES):
-            rows, others = order[unbeaten], order[(unbeaten + shift) % len(order)]
-            wrong = model.score(direction, [sources[row] for row in others], [targets[row] for row in rows])
-            unbeaten = unbeaten[true[rows] > wrong]
+        wrong = ([sources[row] for row in np.roll(order, -shift)] for shift in range(1, CHOICES))
+        asked = [targets[row] for row in order]
+        hits = unbeaten(lambda some, others: model.score(direction, others, some), asked, true[order], wrong)
         tokens = sum(len(model.vocabulary.target(target)) for target in targets)
-        return cls(math.exp(-true.sum() / tokens), len(unbeaten) / len(order))
+        return cls(math.exp(-true.sum() / tokens), float(hits.mean()))
 
 
 def standard_rows(pairs: Pairs) -> list[int]:

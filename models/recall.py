@@ -1,7 +1,7 @@
 """R@1/k of a retriever: how often it puts the true response above k - 1 others."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 import numpy as np
 
@@ -50,10 +50,17 @@ def _wrong(pairs: Pairs, groups: Sequence[str], count: int, items: int) -> dict[
 
 
 def recall(score: Scorer, pairs: Pairs, lineup: Mapping[int, Sequence[str]]) -> Figure:
-    """A tie is a miss."""
     sources, responses = pairs.take(list(lineup))
-    true, unbeaten = score(sources, responses), np.arange(len(lineup))
-    for rivals in zip(*lineup.values(), strict=True):
-        if len(unbeaten):
-            unbeaten = unbeaten[true[unbeaten] > score(*Pairs(sources, rivals).take(unbeaten.tolist()))]
-    return Figure.of_mean(np.isin(np.arange(len(lineup)), unbeaten))
+    wrong = zip(*lineup.values(), strict=True)
+    return Figure.of_mean(unbeaten(score, sources, score(sources, responses), wrong))
+
+
+def unbeaten(
+    score: Scorer, sources: Sequence[str], true: np.ndarray, wrong: Iterable[Sequence[str]]
+) -> np.ndarray:
+    """Whether each `true` score stays above that of its rival in every list. A tie is a miss."""
+    rows = np.arange(len(sources))
+    for rivals in wrong:
+        if len(rows):
+            rows = rows[true[rows] > score(*Pairs(sources, rivals).take(rows.tolist()))]
+    return np.isin(np.arange(len(sources)), rows)

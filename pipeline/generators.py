@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple, Self
 import pyarrow as pa
 
 from caifeng import CaifengError
-from caifeng.models.decoding import Decoding
+from caifeng.models.decoding import SAMPLING, Decoding
 from caifeng.models.dialogue_model import DialogueModel
 from caifeng.models.folder import ModelFolder
 from caifeng.models.llm import hugging_face
@@ -27,7 +27,6 @@ MOST_CUT_OFF = 20  # sentences with no finished answer, before the first that ha
 # Settings that only some generators can honour.
 OWN_ONLY = {"diversity", "brevity", "no_repeat", "no_copy", "min_likelihood", "min_gain"}
 SERVER_ONLY = {"extra_body", "concurrency", "retries", "timeout"}
-SAMPLING = {"top_k", "top_p", "temperature", "seed"}
 
 Writer = Callable[[list[str]], pa.Table]  # sentences to CANDIDATES
 
@@ -95,7 +94,7 @@ class Generation(Asking, Decoding):
 
     def _decided(self) -> Self:
         """A small model's beams make sense twice as often as its samples."""
-        sampled = self.is_language_model or self._changed() & SAMPLING
+        sampled = self.is_language_model or self._changed() & {*SAMPLING, "seed"}
         return replace(self, method="sample" if sampled and not self.diversity else "beam")
 
     def _changed(self) -> set[str]:

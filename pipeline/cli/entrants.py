@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from caifeng import CaifengError
-from caifeng.models.decoding import Decoding
+from caifeng.models.decoding import SAMPLING, Decoding
 from caifeng.models.folder import ModelFolder
 from caifeng.models.systems import find_system, unread_settings
 from caifeng.models.systems.system import Choosing
@@ -33,4 +33,4 @@ def _unread(entrant: Entrant) -> set[str]:
     unread = unread_settings([entrant.system])
     if entrant.system.scorer:  # a retriever writes nothing
         return unread | vars(entrant.how).keys() - {"candidates"}
-    return unread | {"top_k", "top_p", "temperature"} if entrant.how.method == "beam" else unread
+    return unread | SAMPLING if entrant.how.method == "beam" else unread
