@@ -2,9 +2,10 @@
 
     python benchmarks/pairs.py SENTENCES REAL.parquet FOLDER
 
-SENTENCES is the export/sentences of a project with all three kinds, and REAL holds real pairs. FOLDER gets
-blind.txt, in which pseudo, real and mismatched pairs are shuffled. Put the numbers of the good ones in
-FOLDER/good.txt and run the command again for their rates.
+SENTENCES holds curated sentences of all three kinds that the model never saw: the test.parquet of
+training/dialogue/corpus.py. REAL holds real pairs. FOLDER gets blind.txt, in which pseudo, real and
+mismatched pairs are shuffled. Put the numbers of the good ones in FOLDER/good.txt and run the command again
+for their rates.
 """
 
 import subprocess

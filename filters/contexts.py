@@ -21,10 +21,11 @@ class Contexts:
         metadata={"help": "Own models: a context is weak below this log-probability per character."},
     )
     min_gain: float = field(
-        default=3.0, metadata={"help": "Own models: it is generic if the sentence adds less log-probability."}
+        default=3.0, metadata={"help": "Own models: generic if the sentence adds less. Bundled: stricter."}
     )
     min_score: float | None = field(
-        default=None, metadata={"help": "Any generator: a context is weak below this score."}
+        default=None,
+        metadata={"help": "A context is weak below this score. Bundled: has a floor of its own."},
     )
     max_copied: float = field(
         default=0.5, metadata={"help": "It parrots if more of its bigrams than this are in the sentence."}

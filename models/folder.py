@@ -34,6 +34,10 @@ FILES = TEXTS, ARRAY = "texts.json", "array.npy"  # what else a system may keep
 Entry = TypeVar("Entry")
 
 
+def is_bundled(path: Path | None) -> bool:
+    return path is None or (path == Path("bundled") and not (path / CONFIG).exists())
+
+
 def write_whole(path: Path, text: str) -> None:
     """After a kill, the file is whole or absent."""
     path.with_suffix(".tmp").write_text(text, "utf-8")
@@ -75,7 +79,7 @@ class ModelFolder:
     @classmethod
     def open(cls, path: Path | None = None) -> Self:
         """The model at `path`, or the bundled one."""
-        if path is None or (path == Path("bundled") and not (path / CONFIG).exists()):
+        if path is None or is_bundled(path):
             path = BUNDLED
         for name in (CONFIG, WEIGHTS, GRAPH):
             if not (path / name).is_file():

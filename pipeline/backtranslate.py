@@ -5,7 +5,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -15,6 +15,7 @@ import pyarrow.compute as pc
 
 from caifeng.filters.contexts import Contexts
 from caifeng.filters.verdicts import Verdicts
+from caifeng.models.folder import is_bundled
 from caifeng.models.runtime import batch_size
 from caifeng.pipeline.funnel import Judged
 from caifeng.pipeline.generators import CANDIDATE, CANDIDATES, Generation
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
 
 # A kill loses no more than this many sentences, or this long of a slow model's work.
 SAVED_TOGETHER, SAVED_SECONDS = 256, 20
+BUNDLED_MIN_SCORE, BUNDLED_MIN_GAIN = -0.075, 7.0  # they keep a little over half of held-out sentences
 
 # Gives the candidates of each group of sentences, in any order.
 Spread = Callable[[list[list[str]]], Generator[pa.Table, None, None]]
@@ -41,7 +43,16 @@ class Backtranslate(Contexts, Generation):
     """Write a context for each sentence."""
 
     def signature(self) -> str:
-        return sign(self.identity(), [getattr(self, f.name) for f in fields(Contexts)])
+        return sign(self.identity(), list(vars(self.rules()).values()))
+
+    def rules(self) -> Contexts:
+        """The bundled model's score is trained to tell good from bad, so it has stricter defaults."""
+        rules = Contexts(**{one.name: getattr(self, one.name) for one in fields(Contexts)})
+        if self.model_name or not is_bundled(self.model):
+            return rules
+        if not self._changed() & {"min_score", "min_likelihood"}:
+            rules = replace(rules, min_score=BUNDLED_MIN_SCORE)
+        return rules if "min_gain" in self._changed() else replace(rules, min_gain=BUNDLED_MIN_GAIN)
 
 
 class Backtranslator:
@@ -151,7 +162,7 @@ def ranked(texts: pa.Array, offered: pa.ListArray, settings: "Settings") -> pa.T
     """The `row`, `context`, `score` and `reason` of each candidate. A row's best comes first."""
     options, rows = settings.backtranslate, pc.list_parent_indices(offered).to_numpy()
     contexts, likelihood, prior, fault = offered.flatten().flatten()
-    scores, verdicts = options.judge(
+    scores, verdicts = options.rules().judge(
         contexts, texts.take(rows), likelihood.to_numpy(), prior.to_numpy(), own=not options.is_language_model
     )
     cleaned = settings.clean.apply(contexts)

@@ -93,7 +93,7 @@ class Generation(Asking, Decoding):
         return _Prompted(Server(self.server, self, self), self)
 
     def _decided(self) -> Self:
-        """A small model's beams make sense twice as often as its samples."""
+        """A small model's beams make sense more often than its samples."""
         sampled = self.is_language_model or self._changed() & {*SAMPLING, "seed"}
         return replace(self, method="sample" if sampled and not self.diversity else "beam")
 

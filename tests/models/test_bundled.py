@@ -58,5 +58,5 @@ def test_it_predicts_unseen_forum_contexts(model, shared):
     table = pq.read_table(shared / "data/dialogue/forum-valid.parquet", columns=["context", "response"])
     pairs = of_standard_length(Pairs(*table.to_pydict().values()))
     fit = Fit.of(model, BACKWARD, Pairs(*(side[::12] for side in pairs)))
-    assert fit.perplexity < 70
+    assert fit.perplexity < 50
     assert fit.recall > 0.6

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pyarrow as pa
 import pytest
 
@@ -5,6 +7,27 @@ from caifeng.filters.toxicity import Toxicity
 from caifeng.pipeline import Settings
 from caifeng.pipeline.backtranslate import Backtranslate, ranked
 from caifeng.pipeline.generators import CANDIDATES
+
+SENTENCE = pa.array(["这家店的牛肉面比以前贵了不少"])
+
+
+@pytest.mark.parametrize(
+    ("values", "reason"),
+    [
+        ({}, "weak"),
+        ({"model": Path("bundled")}, "weak"),
+        ({"min_gain": 4}, "weak"),
+        ({"min_score": -2}, "generic"),
+        ({"min_score": -2, "min_gain": 4}, None),
+        ({"min_likelihood": -3, "min_gain": 4}, None),
+        ({"model": Path("mine")}, None),
+        ({"model_name": "some/model"}, None),
+    ],
+)
+def test_only_the_bundled_model_has_stricter_defaults(values, reason):
+    lists = pa.array([[("中午去吃面怎么样", -15, -21, None)]], CANDIDATES.field("candidates").type)
+    found = ranked(SENTENCE, lists, Settings(backtranslate=Backtranslate(**values)))
+    assert found["reason"].to_pylist() == [reason]
 
 
 def test_a_faulty_context_loses_to_a_sound_one_whatever_its_score():
@@ -17,9 +40,8 @@ def test_a_faulty_context_loses_to_a_sound_one_whatever_its_score():
         ("中午去吃面怎么样", -15, -21, None),
     ]
     lists = pa.array([offered], CANDIDATES.field("candidates").type)
-    found = ranked(
-        pa.array(["这家店的牛肉面比以前贵了不少"]), lists, Settings(toxicity=Toxicity(block=("剧透",)))
-    )
+    settings = Settings(toxicity=Toxicity(block=("剧透",)), backtranslate=Backtranslate(model=Path("mine")))
+    found = ranked(SENTENCE, lists, settings)
     assert found["context"][0].as_py() == "中午去吃面怎么样"
     assert found["reason"].to_pylist()[:2] == [None, None]
     assert sorted(found["reason"].to_pylist()[2:]) == ["toxic", "toxic", "unclean", "unfinished"]
