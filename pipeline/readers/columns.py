@@ -32,9 +32,9 @@ TEXT = _tiers(
 LIKES = _tiers(
     "likes likecount likescount likedcount likenum likesnum numlikes "
     "likecounts diggcount attitudescount "
-    "点赞数 点赞量 点赞数量 点赞人数 获赞数 赞数 點讚數 按讚數 讚數",
+    "点赞数 点赞量 点赞数量 点赞人数 获赞数 赞数 點讚數 按讚數 讚數 點贊數 贊數",
     "voteupcount votecount votes upvotes upvotecount thumbsup usefulcount 赞同数 有用数 支持数 贊同數",
-    "like vote voteup upvote digg zan praise agree 点赞 获赞 赞 赞同 有用 點讚 按讚 讚",
+    "like vote voteup upvote digg zan praise agree 点赞 获赞 赞 赞同 有用 點讚 按讚 讚 點贊 贊",
 )
 _OWNERS = ("", "comment", "review", "评论", "一级评论", "短评", "留言", "回答", "評論")
 LIKES = [frozenset(owner + name for owner in _OWNERS for name in tier) for tier in LIKES]

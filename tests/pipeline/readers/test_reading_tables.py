@@ -41,6 +41,7 @@ SHAPES = {
     "counts.csv": f"评论,正文,liked,Like Count\n4,{A},true,12\n5,{B},false,3\n",
     "unknown.csv": f"昵称,想法,点赞\n小明,{A},12\n小红,{B},3\n",
     "owned.csv": f"用户获赞数,一级评论内容,一级评论点赞量\n9,{A},12\n9,{B},3\n",
+    "traditional.csv": f"評論,點贊數\n{A},12\n{B},3\n",
     "headless.csv": f"1,{A},12,5\n2,{B},3,4\n",
     "fenced.csv": f"```csv\n{CSV}```\n",
     "table.xls": CSV.replace(",", "\t"),
