@@ -132,7 +132,8 @@ def test_retrieval_lets_the_backward_model_choose(train, standard):
 
 def test_weighted_moves_between_the_forward_and_the_language_model(train, standard):
     model = train("weighted", given=[standard], sentences=SAYINGS)
-    assert mostly(replies(model, ASKED, choosing={"lm_weight": 0.1}), ANSWERS)
+    assert replies(model, ASKED, choosing={"lm_weight": 0}) == replies(standard, ASKED, "standard")
+    assert set(replies(model, ASKED, choosing={"lm_weight": 0.1})) <= set(ANSWERS)
     assert set(replies(model, ASKED, choosing={"lm_weight": 0.99})) <= set(SAYINGS)
     assert set(replies(model.part("language-model"), ASKED)) <= set(SAYINGS)
 
