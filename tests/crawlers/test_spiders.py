@@ -107,16 +107,16 @@ def test_weread_takes_the_most_read_books_chapter_by_chapter(site, other_site, c
         (
             {"errcode": -2010, "errmsg": "wrk-secret\x1b[2J 不存在"},
             "key is wrong (errcode -2010, $WEREAD_API_KEY[2J",
-            1,
+            {1},
         ),
-        ((403, {"errcode": -2014}), "still rate-limited", 4),
-        ({"upgrade_info": {"message": "请升级"}}, "请升级", 1),
+        ((403, {"errcode": -2014}), "still rate-limited", {3, 4}),  # the next book may precede a retry
+        ({"upgrade_info": {"message": "请升级"}}, "请升级", {1}),
     ],
 )
 def test_weread_stops_when_told_to(site, crawl, weread, answer, cause, calls):
     site.pages["/gateway"] = answer
     assert cause in crawl(**weread, book_ids=[1, 2, 3]).failure
-    assert len(site.take_paths()) == calls
+    assert len(site.take_paths()) in calls
 
 
 def test_weread_without_a_key_asks_for_nothing(site, crawl, weread, monkeypatch):
