@@ -21,7 +21,7 @@ WARMUP_STEPS = 30
 CHECK_STEPS = 200  # or once an epoch, if that is sooner
 SAVE_SECONDS = 60.0
 BATCH_TOKENS = 2048  # small enough for a CPU's cache; a step adds up several
-GPU_TOKEN_BYTES = 2**20  # of its memory for each token of a batch; the bundled model needs about half
+GPU_TOKEN_BYTES = 2**20  # of its memory for each token of a batch; the bundled model needs under half
 
 
 @dataclass
@@ -71,9 +71,12 @@ class Trainer:
         self.network = network.to(self.device)
         self.vocabulary, self.tasks, self.held_out, self.recipe = vocabulary, tasks, held_out, recipe
         self.epoch = sum(task.draws for task in tasks)
-        # Negatives should be many, and not grouped by size: length alone would give the true pair away.
-        most = torch.cuda.mem_get_info()[1] // GPU_TOKEN_BYTES if self.device.type == "cuda" else BATCH_TOKENS
-        most = recipe.step_tokens if network.contrastive else most
+        if network.contrastive:
+            most = recipe.step_tokens  # negatives should be many
+        elif self.device.type == "cuda":
+            most = torch.cuda.mem_get_info()[1] // GPU_TOKEN_BYTES
+        else:
+            most = BATCH_TOKENS
         self.batch_tokens = max(BATCH_TOKENS, min(recipe.step_tokens, most))
         self.position = Position()
         self.best = copy.deepcopy(network.state_dict())
@@ -110,7 +113,7 @@ class Trainer:
         self.network.load_state_dict(self.best)
 
     def _stream(self, tasks: Sequence[Task], seed: int, skip: int) -> Iterator[Batch]:
-        alike = not self.network.contrastive
+        alike = not self.network.contrastive  # among negatives, length alone would give the true pair away
         return batches.stream(tasks, self.vocabulary, seed, skip, self.batch_tokens, alike=alike)
 
     def _spent(self) -> float:

@@ -30,7 +30,7 @@ from caifeng.pipeline.workers import in_order
 if TYPE_CHECKING:
     from caifeng.pipeline.settings import Settings
 
-# A kill loses no more than this many sentences, or this long of a slow model's work.
+# A kill loses no more than this many sentences (more on a GPU), or this long of a slow model's work.
 SAVED_TOGETHER, SAVED_SECONDS = 256, 20
 BUNDLED_MIN_SCORE, BUNDLED_MIN_GAIN = -0.075, 7.0  # they keep a little over half of held-out sentences
 

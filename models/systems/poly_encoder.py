@@ -41,9 +41,10 @@ class PolyEncoder:
         for rows in np.split(order, range(size, len(order), size)):
             tokens = padded([self.folder.vocabulary.prompt(direction, texts[row]) for row in rows])
             vectors = self._runtime.step(tokens)[0]
-            pieces.append(
-                to_numpy(vectors[:, 1:] if direction is Direction.FORWARD else vectors[:, :1]).copy()
-            )
+            if direction is Direction.FORWARD:
+                pieces.append(to_numpy(vectors[:, 1:]))
+            else:
+                pieces.append(to_numpy(vectors[:, :1]).copy())  # a view would keep all the codes in memory
         return np.concatenate(pieces)[np.argsort(order)]
 
     @cached_property

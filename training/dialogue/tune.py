@@ -94,8 +94,8 @@ def pairs_of(frame):
     return Pairs(frame.context.tolist(), frame.response.tolist())
 
 
-def tune(work, start, output, recipe=RECIPE, **changes):
-    start, tuning = ModelFolder.open(start), Tuning(**changes)
+def tune(work, start, output, recipe=RECIPE):
+    start, tuning = ModelFolder.open(start), Tuning()
     tuner = Tuner(start, work, recipe, tuning)
     output.mkdir(parents=True, exist_ok=True)
     tuner.fit(work / f"{output.name}.pt", lambda share, at: at.steps % 200 or print(at, flush=True))
@@ -108,7 +108,6 @@ def tune(work, start, output, recipe=RECIPE, **changes):
     model = replace(start, path=output, history=[*start.history, entry], system="transformer", signature="")
     weights = {name: value.cpu().numpy() for name, value in tuner.network.state_dict().items()}
     model.save(weights, (start.path / GRAPH).read_bytes())
-    return model
 
 
 if __name__ == "__main__":
