@@ -15,18 +15,18 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from caifeng.models.bootstrap import Figure
 from caifeng.models.folder import ModelFolder
 from caifeng.models.framing import Framing
-from caifeng.models.metrics import LABELS, Evaluator, differences
-from caifeng.models.recipe import Recipe, Rounds
+from caifeng.models.metrics.bootstrap import Figure
+from caifeng.models.metrics.evaluator import LABELS, Evaluator, differences
 from caifeng.models.systems.beams import STANDARD
-from caifeng.models.training import Training
+from caifeng.models.systems.training import Training
+from caifeng.models.train.recipe import Recipe, Rounds
 from caifeng.pipeline import curate
 from caifeng.pipeline.cli.terminal import Bars
 from caifeng.pipeline.cli.train import reporting
-from caifeng.pipeline.dialogue import real_task
-from caifeng.pipeline.exam import Entrant, Exam
+from caifeng.pipeline.dialogue.preparing import real_task
+from caifeng.pipeline.dialogue.test_set import Entrant, Exam
 from caifeng.pipeline.readers import read_pairs
 
 ROUNDS = Rounds(rounds=4, initial=0, phase_pairs=1500)

@@ -24,16 +24,16 @@ import pyarrow.parquet as pq
 import torch
 import transformers
 
-from caifeng.models.decoding import Decoding
-from caifeng.models.dialogue_model import DialogueModel
 from caifeng.models.folder import ModelFolder
-from caifeng.models.runtime import OnnxRuntime
-from caifeng.models.transformer import HEAD
+from caifeng.models.inference.decoding import Decoding
+from caifeng.models.inference.dialogue_model import DialogueModel
+from caifeng.models.inference.runtime import OnnxRuntime
+from caifeng.models.networks.transformer import HEAD
 from caifeng.models.vocabulary import END, PAD, Direction
 from caifeng.pipeline import Settings, curate
-from caifeng.pipeline.backtranslate import SAVED_TOGETHER, Backtranslate, Backtranslator
 from caifeng.pipeline.progress import Progress
-from caifeng.pipeline.workers import default_workers, in_order
+from caifeng.pipeline.stages.backtranslate import SAVED_TOGETHER, Backtranslate, Backtranslator
+from caifeng.pipeline.threads import default_workers, in_order
 
 WARM_UP = 8  # sentences
 

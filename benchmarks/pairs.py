@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 from timing import CAIFENG
 
-from caifeng.models.likelihood import CONTEXT_CHARS
+from caifeng.models.metrics.likelihood import CONTEXT_CHARS
 
 SENTENCES, JUDGED = 10_000, 200
 SIDES = ["context", "response"]

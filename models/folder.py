@@ -20,12 +20,12 @@ BUNDLED = Path(__file__).parent / "data" / "bundled"
 CONFIG, WEIGHTS, GRAPH = "model.json", "weights.safetensors", "step.onnx"
 FORMAT = 1
 ARCHITECTURES = {
-    "transformer": "transformer.Transformer",
-    "cvae": "systems.networks.cvae.Cvae",
-    "nrm-glo": "systems.networks.nrm.Global",
-    "nrm-loc": "systems.networks.nrm.Local",
-    "nrm-hyb": "systems.networks.nrm.Hybrid",
-    "poly-encoder": "systems.networks.poly_encoder.PolyEncoder",
+    "transformer": "networks.transformer.Transformer",
+    "cvae": "networks.cvae.Cvae",
+    "nrm-glo": "networks.nrm.Global",
+    "nrm-loc": "networks.nrm.Local",
+    "nrm-hyb": "networks.nrm.Hybrid",
+    "poly-encoder": "networks.poly_encoder.PolyEncoder",
 }
 AIDS = "aids."  # begins the names of weights that only training uses
 PARTS = ("backward", "language-model", "retriever")  # other networks of a model, each in a model folder

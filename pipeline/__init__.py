@@ -4,13 +4,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from caifeng.pipeline.alone import curate
     from caifeng.pipeline.project import Project
     from caifeng.pipeline.readers import ReadOptions
     from caifeng.pipeline.settings import Settings
+    from caifeng.pipeline.standalone import curate
 
 __all__ = ["Project", "ReadOptions", "Settings", "curate"]
-_HOMES = {"Project": "project", "ReadOptions": "readers", "Settings": "settings", "curate": "alone"}
+_HOMES = {"Project": "project", "ReadOptions": "readers", "Settings": "settings", "curate": "standalone"}
 
 
 def __getattr__(name: str) -> Any:

@@ -8,14 +8,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from caifeng import CaifengError
-from caifeng.pipeline import stages
-from caifeng.pipeline.backtranslate import preview
+from caifeng.pipeline.engine.plan import RAW, Part, Plan
 from caifeng.pipeline.export.exporter import last_skipped
-from caifeng.pipeline.funnel import Judged
-from caifeng.pipeline.plan import RAW, Part, Plan
 from caifeng.pipeline.project import Project
 from caifeng.pipeline.schema import KINDS, ROW, make_table
 from caifeng.pipeline.settings import Settings
+from caifeng.pipeline.stages import curation as stages
+from caifeng.pipeline.stages.backtranslate import preview
+from caifeng.pipeline.stages.funnel import Judged
 
 OWN_ID = "text"  # no id of a project starts so
 COMPARED_TOGETHER = 250_000  # kept rows in memory at a time

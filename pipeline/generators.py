@@ -8,15 +8,15 @@ from typing import Literal, NamedTuple, Self
 import pyarrow as pa
 
 from caifeng import CaifengError
-from caifeng.models.decoding import SAMPLING, Decoding
-from caifeng.models.dialogue_model import DialogueModel
 from caifeng.models.folder import ModelFolder
+from caifeng.models.inference.decoding import SAMPLING, Decoding
+from caifeng.models.inference.dialogue_model import DialogueModel
 from caifeng.models.llm import hugging_face
 from caifeng.models.llm.options import Asking
 from caifeng.models.llm.prompts import CONTINUATION, Answer, LanguageModel, instruction
 from caifeng.models.vocabulary import Direction
 from caifeng.pipeline.names import public_name
-from caifeng.pipeline.signatures import sign
+from caifeng.pipeline.storage.signatures import sign
 
 CANDIDATE = pa.struct(
     {"context": pa.string(), "likelihood": pa.float32(), "prior": pa.float32(), "fault": pa.string()}

@@ -11,22 +11,22 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from caifeng import CaifengError
-from caifeng.pipeline import forgetting
-from caifeng.pipeline.cluster import Cluster
+from caifeng.atomic import replacing
+from caifeng.pipeline import forget as forgetting
+from caifeng.pipeline.engine.plan import Plan
+from caifeng.pipeline.engine.ray_cluster import Cluster
+from caifeng.pipeline.engine.runner import Runner
 from caifeng.pipeline.export.exporter import Exporter, NothingKept, last_skipped, read_manifest
-from caifeng.pipeline.funnel import Funnel
-from caifeng.pipeline.layout import FILE, LOCK, MARKER
-from caifeng.pipeline.parts import replacing
-from caifeng.pipeline.plan import Plan
 from caifeng.pipeline.progress import Progress
 from caifeng.pipeline.publish import publish
 from caifeng.pipeline.readers import Reading, ReadOptions, open_inputs
-from caifeng.pipeline.runner import Runner
 from caifeng.pipeline.schema import Chunk
 from caifeng.pipeline.settings import Settings, template
-from caifeng.pipeline.signatures import sign
-from caifeng.pipeline.stages import STAGES, listed, warm_up, without
-from caifeng.pipeline.store import Batch, Store
+from caifeng.pipeline.stages.curation import STAGES, listed, warm_up, without
+from caifeng.pipeline.stages.funnel import Funnel
+from caifeng.pipeline.storage.layout import FILE, LOCK, MARKER
+from caifeng.pipeline.storage.signatures import sign
+from caifeng.pipeline.storage.store import Batch, Store
 
 if TYPE_CHECKING:
     from caifeng.pipeline.crawl import Outcome
@@ -191,7 +191,7 @@ class Project:
     def _runner(self, plan: Plan) -> Runner:
         if not self._cluster:
             return Runner(plan, self.progress)
-        from caifeng.pipeline.cluster_runner import ClusterRunner
+        from caifeng.pipeline.engine.ray_runner import ClusterRunner
 
         return ClusterRunner(plan, self.progress, self._cluster)
 

@@ -6,13 +6,13 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+from caifeng.atomic import replacing
+from caifeng.pipeline.engine.plan import IMPORT, Plan
 from caifeng.pipeline.export.exporter import Exporter, NothingKept
-from caifeng.pipeline.funnel import Funnel
-from caifeng.pipeline.parts import replacing
-from caifeng.pipeline.plan import IMPORT, Plan
 from caifeng.pipeline.progress import Progress
 from caifeng.pipeline.report import write_report
 from caifeng.pipeline.report.findings import survey
+from caifeng.pipeline.stages.funnel import Funnel
 
 
 def publish(plan: Plan, progress: Progress) -> Funnel:

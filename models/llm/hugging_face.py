@@ -7,7 +7,7 @@ from pickle import UnpicklingError
 from typing import Any
 
 from caifeng import CaifengError
-from caifeng.models.decoding import Decoding
+from caifeng.models.inference.decoding import Decoding
 from caifeng.models.llm.options import SLOT, Asking
 from caifeng.models.llm.prompts import CONTINUATION, Answer, filled, instruction, seed_of
 

@@ -3,7 +3,7 @@
 import hashlib
 from typing import NamedTuple, Protocol
 
-from caifeng.models.decoding import Decoding
+from caifeng.models.inference.decoding import Decoding
 from caifeng.models.llm.options import SLOT
 from caifeng.models.vocabulary import MAX_CHARS
 

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 from pydantic import BaseModel, Field
 
 from caifeng import CaifengError
-from caifeng.models.decoding import Decoding
+from caifeng.models.inference.decoding import Decoding
 from caifeng.models.llm.options import KEY_VARIABLE, LOOPBACK, Asking
 from caifeng.models.llm.prompts import Answer, filled, instruction, seed_of
 

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from caifeng.models.decoding import BEAM
+from caifeng.models.inference.decoding import BEAM
 from caifeng.models.systems.system import System
 
 STANDARD = System(name="standard")

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from caifeng.models.decoding import Decoding
-from caifeng.models.dialogue_model import DialogueModel
 from caifeng.models.folder import ModelFolder
-from caifeng.models.runtime import Array, Cache, Runtime, best_runtime
+from caifeng.models.inference.decoding import Decoding
+from caifeng.models.inference.dialogue_model import DialogueModel
+from caifeng.models.inference.runtime import Array, Cache, Runtime, best_runtime
 from caifeng.models.systems.system import Choosing, Responder, plain, writer
 
 

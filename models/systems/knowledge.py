@@ -7,16 +7,16 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from caifeng.models.batches import Pairs, Task
-from caifeng.models.decoding import Decoding
 from caifeng.models.folder import ModelFolder
 from caifeng.models.framing import hinted
+from caifeng.models.inference.decoding import Decoding
 from caifeng.models.systems import poly_encoder
 from caifeng.models.systems.retrieve_refine import refiner
 from caifeng.models.systems.system import Choosing, Responder, System
 from caifeng.models.tfidf import TfIdf
 
 if TYPE_CHECKING:
-    from caifeng.models.job import Job
+    from caifeng.models.train.job import Job
 
 
 def train(job: "Job") -> ModelFolder:

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from caifeng.models.decoding import BEAM, Decoding
-from caifeng.models.dialogue_model import DialogueModel
 from caifeng.models.folder import ModelFolder
 from caifeng.models.framing import last_turn
+from caifeng.models.inference.decoding import BEAM, Decoding
+from caifeng.models.inference.dialogue_model import DialogueModel
 from caifeng.models.systems.system import Choosing, Responder, System
 from caifeng.models.vocabulary import Direction
 

@@ -8,7 +8,7 @@ from caifeng.models.folder import ModelFolder
 from caifeng.models.systems.system import System
 
 if TYPE_CHECKING:
-    from caifeng.models.job import Job
+    from caifeng.models.train.job import Job
 
 
 def language_task(sentences: Sequence[str]) -> Task:

@@ -3,12 +3,12 @@
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from caifeng.models.decoding import BEAM
 from caifeng.models.folder import ModelFolder
+from caifeng.models.inference.decoding import BEAM
 from caifeng.models.systems.system import System, plain
 
 if TYPE_CHECKING:
-    from caifeng.models.job import Job
+    from caifeng.models.train.job import Job
 
 WIDE_BEAM = replace(BEAM, candidates=10)
 

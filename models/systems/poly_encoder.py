@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from caifeng.models.batches import Task, padded
-from caifeng.models.decoding import Decoding
 from caifeng.models.folder import ModelFolder
-from caifeng.models.recall import Scorer
-from caifeng.models.runtime import batch_size, best_runtime, to_numpy
+from caifeng.models.inference.decoding import Decoding
+from caifeng.models.inference.runtime import batch_size, best_runtime, to_numpy
+from caifeng.models.metrics.recall import Scorer
 from caifeng.models.systems.system import Choosing, Responder, System
 from caifeng.models.vocabulary import RESERVED, Direction
 
 if TYPE_CHECKING:
-    from caifeng.models.job import Job, Weights
+    from caifeng.models.train.job import Job, Weights
 
 TOGETHER = 32  # texts in one pass of the network
 SHORTLIST = 100  # candidates scored in full, after the mean of the context's vectors has ranked them all

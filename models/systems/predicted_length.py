@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 from scipy import sparse
 
-from caifeng.models.decoding import BEAM, Decoding
-from caifeng.models.dialogue_model import DialogueModel
 from caifeng.models.folder import ModelFolder
+from caifeng.models.inference.decoding import BEAM, Decoding
+from caifeng.models.inference.dialogue_model import DialogueModel
 from caifeng.models.systems.system import Choosing, Responder, System, borrow, writer
 from caifeng.models.vocabulary import Direction, Vocabulary
 
 if TYPE_CHECKING:
-    from caifeng.models.job import Job
+    from caifeng.models.train.job import Job
 
 MAX_PAIRS, DAMPING = 200_000, 3.0
 BIN = 4  # characters; replies with one minimum are decoded together

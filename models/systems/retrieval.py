@@ -5,17 +5,17 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from caifeng.models.decoding import Decoding
-from caifeng.models.dialogue_model import DialogueModel
 from caifeng.models.folder import ModelFolder
 from caifeng.models.framing import last_turn
-from caifeng.models.recall import Scorer
+from caifeng.models.inference.decoding import Decoding
+from caifeng.models.inference.dialogue_model import DialogueModel
+from caifeng.models.metrics.recall import Scorer
 from caifeng.models.systems.system import Choosing, Responder, System, borrow
 from caifeng.models.tfidf import TfIdf
 from caifeng.models.vocabulary import Direction
 
 if TYPE_CHECKING:
-    from caifeng.models.job import Job
+    from caifeng.models.train.job import Job
 
 
 def train(job: "Job") -> ModelFolder:

@@ -6,15 +6,15 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from caifeng.models.batches import Hints, Pairs
-from caifeng.models.decoding import Decoding
-from caifeng.models.dialogue_model import DialogueModel
 from caifeng.models.folder import ModelFolder
 from caifeng.models.framing import hinted
+from caifeng.models.inference.decoding import Decoding
+from caifeng.models.inference.dialogue_model import DialogueModel
 from caifeng.models.systems.poly_encoder import POLY_ENCODER, PolyEncoder
 from caifeng.models.systems.system import Choosing, Responder, System, writer
 
 if TYPE_CHECKING:
-    from caifeng.models.job import Job
+    from caifeng.models.train.job import Job
 
 
 def training_hints(retriever: PolyEncoder, gold: float) -> Hints:

@@ -5,14 +5,14 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal
 
 from caifeng import CaifengError
-from caifeng.models.decoding import BEAM, Decoding
-from caifeng.models.dialogue_model import DialogueModel
 from caifeng.models.folder import ModelFolder
+from caifeng.models.inference.decoding import BEAM, Decoding
+from caifeng.models.inference.dialogue_model import DialogueModel
 from caifeng.models.vocabulary import Direction
 
 if TYPE_CHECKING:
-    from caifeng.models.job import Job
-    from caifeng.models.recall import Scorer
+    from caifeng.models.metrics.recall import Scorer
+    from caifeng.models.train.job import Job
 
 Responder = Callable[[Sequence[str]], list[list[str]]]  # the replies to each source, best first
 

@@ -5,16 +5,16 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from caifeng.models.decoding import Decoding
-from caifeng.models.dialogue_model import DialogueModel
 from caifeng.models.folder import ModelFolder
-from caifeng.models.runtime import Array, Cache, Runtime, best_runtime
+from caifeng.models.inference.decoding import Decoding
+from caifeng.models.inference.dialogue_model import DialogueModel
+from caifeng.models.inference.runtime import Array, Cache, Runtime, best_runtime
 from caifeng.models.systems.multi_task import language_task
 from caifeng.models.systems.system import TRANSFORMER, Choosing, Responder, System, writer
 from caifeng.models.vocabulary import SEPARATOR
 
 if TYPE_CHECKING:
-    from caifeng.models.job import Job
+    from caifeng.models.train.job import Job
 
 
 @dataclass

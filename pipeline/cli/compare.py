@@ -5,12 +5,13 @@ from typing import Annotated, Any
 import typer
 
 from caifeng import CaifengError
+from caifeng.atomic import replacing
 from caifeng.models.batches import Task
 from caifeng.models.folder import ModelFolder, Shape
 from caifeng.models.framing import Framing
-from caifeng.models.recipe import Recipe, Rounds
 from caifeng.models.systems import SYSTEMS, find_system, unread_settings
 from caifeng.models.systems.system import Choosing, System
+from caifeng.models.train.recipe import Recipe, Rounds
 from caifeng.pipeline.cli import options, terminal
 from caifeng.pipeline.cli.options import from_flags
 from caifeng.pipeline.cli.train import (
@@ -21,10 +22,9 @@ from caifeng.pipeline.cli.train import (
     read_tasks,
     reporting,
 )
-from caifeng.pipeline.comparison import page
-from caifeng.pipeline.dialogue import read_sentences
-from caifeng.pipeline.exam import Entrant, Exam
-from caifeng.pipeline.parts import replacing
+from caifeng.pipeline.dialogue import comparison_page as page
+from caifeng.pipeline.dialogue.preparing import read_sentences
+from caifeng.pipeline.dialogue.test_set import Entrant, Exam
 
 LEFT_OUT = ("transformer", "language-model", "knowledge")  # unless they are named
 
@@ -63,8 +63,8 @@ def compare(
     check_framed(real, flags)
     texts = read_sentences(sentences or [], project, encoding)
     _check_unseen(exams, real, texts)
-    from caifeng.models.training import Training
-    from caifeng.pipeline.comparison.contest import Contest
+    from caifeng.models.systems.training import Training
+    from caifeng.pipeline.dialogue.comparison import Contest
 
     training = Training(
         real=real, sentences=texts, given=models, framing=framing, recipe=recipe, shape=shape, rounds=rounds

@@ -30,8 +30,8 @@ def crawl(
     as_json: JsonOption = False,
 ) -> None:
     from caifeng.pipeline.crawl import crawl_sources
-    from caifeng.pipeline.layout import FILE
     from caifeng.pipeline.project import Project
+    from caifeng.pipeline.storage.layout import FILE
 
     opened = Project(project, terminal.Bars()).existing()
     if not opened.settings.sources:
@@ -87,8 +87,8 @@ def schedule(project: ProjectOption = Path(), skip: SkipOption = None) -> None:
 
     signal.signal(signal.SIGTERM, stop)
     try:
-        from caifeng.pipeline.crawl.schedule import follow_schedule
         from caifeng.pipeline.project import Project
+        from caifeng.pipeline.schedule import follow_schedule
 
         follow_schedule(Project(project), say, skip or ())
     except KeyboardInterrupt:
@@ -103,7 +103,7 @@ def demo(
     import pyarrow.parquet as pq
 
     from caifeng.pipeline.cli.funnel import show_funnel
-    from caifeng.pipeline.crawl.demo import crawl_demo, demo_project
+    from caifeng.pipeline.demo import crawl_demo, demo_project
 
     project = demo_project(folder, terminal.Bars())
     with project.store.locked():

@@ -5,12 +5,12 @@ from pathlib import Path
 from typing import Any
 
 from caifeng import CaifengError
-from caifeng.models.decoding import SAMPLING, Decoding
 from caifeng.models.folder import ModelFolder
+from caifeng.models.inference.decoding import SAMPLING, Decoding
 from caifeng.models.systems import find_system, unread_settings
 from caifeng.models.systems.system import Choosing
 from caifeng.pipeline.cli.options import flagged, from_flags
-from caifeng.pipeline.exam import Entrant
+from caifeng.pipeline.dialogue.test_set import Entrant
 
 
 def open_entrants(paths: Sequence[Path | None], names: Sequence[str], flags: dict[str, Any]) -> list[Entrant]:

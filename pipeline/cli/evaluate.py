@@ -7,16 +7,15 @@ import typer
 
 from caifeng import CaifengError
 from caifeng.models.batches import Pairs
-from caifeng.models.bootstrap import Figure
-from caifeng.models.decoding import Decoding
-from caifeng.models.dialogue_model import DialogueModel
-from caifeng.models.discriminator import TooFewPairs
 from caifeng.models.folder import ModelFolder
-from caifeng.models.likelihood import CHOICES, Fit, of_standard_length
-from caifeng.models.metrics import Evaluator
+from caifeng.models.inference.decoding import Decoding
+from caifeng.models.inference.dialogue_model import DialogueModel
+from caifeng.models.metrics.bootstrap import Figure
+from caifeng.models.metrics.discriminator import TooFewPairs
+from caifeng.models.metrics.evaluator import Evaluator
+from caifeng.models.metrics.likelihood import CHOICES, Fit, of_standard_length
 from caifeng.models.systems.system import Choosing
 from caifeng.models.vocabulary import Direction
-from caifeng.pipeline import rating_sheet
 from caifeng.pipeline.cli import figures, terminal
 from caifeng.pipeline.cli.entrants import open_entrants
 from caifeng.pipeline.cli.options import (
@@ -28,11 +27,12 @@ from caifeng.pipeline.cli.options import (
     split_names,
     with_flags,
 )
-from caifeng.pipeline.exam import Entrant, Exam
-from caifeng.pipeline.ratings import Ratings
+from caifeng.pipeline.dialogue import rating_sheet
+from caifeng.pipeline.dialogue.ratings import Ratings
+from caifeng.pipeline.dialogue.replies import read_replies
+from caifeng.pipeline.dialogue.test_set import Entrant, Exam
 from caifeng.pipeline.readers import ReadOptions, read_pairs
-from caifeng.pipeline.replies import read_replies
-from caifeng.pipeline.workers import in_order
+from caifeng.pipeline.threads import in_order
 
 Paths = list[Path] | None
 TFIDF = "TF-IDF"

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-from caifeng.models.bootstrap import Figure
-from caifeng.models.metrics import LABELS, differences
+from caifeng.models.metrics.bootstrap import Figure
+from caifeng.models.metrics.evaluator import LABELS, differences
 from caifeng.pipeline.cli import terminal
 
 Scores = Mapping[str, dict[str, Figure]]  # by system

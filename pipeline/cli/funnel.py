@@ -5,8 +5,8 @@ from typing import Any
 
 from caifeng.pipeline.cli import terminal
 from caifeng.pipeline.export.exporter import read_manifest
-from caifeng.pipeline.funnel import Funnel
 from caifeng.pipeline.project import Project
+from caifeng.pipeline.stages.funnel import Funnel
 
 
 def funnel_json(funnel: Funnel) -> list[dict[str, Any]]:

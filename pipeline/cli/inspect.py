@@ -12,11 +12,11 @@ from caifeng.pipeline.cli import terminal
 from caifeng.pipeline.cli.options import JsonOption, ProjectOption, SkipOption
 from caifeng.pipeline.explain import Copy, Explanation, Piece, Step
 from caifeng.pipeline.export.exporter import Exporter, last_skipped
-from caifeng.pipeline.layout import FILE, MARKER
 from caifeng.pipeline.project import Project
 from caifeng.pipeline.report import write_report
 from caifeng.pipeline.schema import Kind
 from caifeng.pipeline.settings import Settings
+from caifeng.pipeline.storage.layout import FILE, MARKER
 
 LABEL_WIDTH = 15
 

@@ -10,9 +10,9 @@ from caifeng import CaifengError
 from caifeng.pipeline.cli import terminal
 from caifeng.pipeline.cli.funnel import funnel_json, show_funnel, show_result
 from caifeng.pipeline.cli.options import JsonOption, ProjectOption, SkipOption, from_flags, given, with_flags
-from caifeng.pipeline.layout import FILE
 from caifeng.pipeline.project import Project
 from caifeng.pipeline.readers import ReadOptions
+from caifeng.pipeline.storage.layout import FILE
 
 FILES = "Files or folders to import; - is standard input."
 SHOWN_BATCHES = 10

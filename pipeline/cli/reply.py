@@ -6,7 +6,7 @@ import typer
 from caifeng import CaifengError
 from caifeng.filters.clean import Clean
 from caifeng.filters.toxicity import Toxicity
-from caifeng.models.decoding import Decoding
+from caifeng.models.inference.decoding import Decoding
 from caifeng.models.systems.system import Choosing
 from caifeng.models.vocabulary import MAX_CHARS
 from caifeng.pipeline.cli import terminal

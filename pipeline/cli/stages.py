@@ -7,7 +7,6 @@ from typing import Annotated, Any
 import typer
 
 from caifeng import CaifengError
-from caifeng.pipeline.alone import stage_files
 from caifeng.pipeline.cli import terminal
 from caifeng.pipeline.cli.funnel import show_result
 from caifeng.pipeline.cli.options import JsonOption, ProjectOption, SkipOption, from_flags, given, with_flags
@@ -16,7 +15,8 @@ from caifeng.pipeline.export.options import Export
 from caifeng.pipeline.project import Project
 from caifeng.pipeline.readers import ReadOptions
 from caifeng.pipeline.settings import Settings
-from caifeng.pipeline.stages import STAGES
+from caifeng.pipeline.stages.curation import STAGES
+from caifeng.pipeline.standalone import stage_files
 
 
 def _command(stage: str) -> Callable[..., None]:

@@ -99,9 +99,9 @@ def _read(files: list[Path], text_column: str, label_column: str) -> tuple["pa.A
 def _write(path: Path, start: "Toxicity", texts: "pa.Array", labels: "np.ndarray") -> "Toxicity":
     from safetensors.numpy import save
 
+    from caifeng.atomic import replacing
     from caifeng.filters.toxicity import Toxicity
     from caifeng.filters.toxicity.retrain import retrain
-    from caifeng.pipeline.parts import replacing
 
     with replacing(path) as file:
         file.write(save(retrain(start, texts, labels)))

@@ -11,8 +11,8 @@ from caifeng import CaifengError
 from caifeng.models.batches import Task, blended
 from caifeng.models.folder import ModelFolder, Shape, kin_of
 from caifeng.models.framing import Framing
-from caifeng.models.recipe import Recipe, Rounds
 from caifeng.models.systems import SYSTEMS, find_system, unread_settings
+from caifeng.models.train.recipe import Recipe, Rounds
 from caifeng.pipeline.cli import terminal
 from caifeng.pipeline.cli.options import (
     BlendOption,
@@ -26,12 +26,12 @@ from caifeng.pipeline.cli.options import (
     from_flags,
     with_flags,
 )
-from caifeng.pipeline.dialogue import read_sentences, real_task
+from caifeng.pipeline.dialogue.preparing import read_sentences, real_task
 from caifeng.pipeline.readers import read_pairs
 
 if TYPE_CHECKING:
-    from caifeng.models.job import Report
-    from caifeng.models.trainer import Position
+    from caifeng.models.train.job import Report
+    from caifeng.models.train.trainer import Position
 
 PairsArgument = Annotated[list[Path], typer.Argument(help="Files of real dialogue pairs.")]
 
@@ -67,7 +67,7 @@ def train(
     real = read_tasks(pairs, blend, framing, chosen.facts, format, encoding)
     check_framed(real, flags)
     texts = read_sentences(sentences or [], project, encoding)
-    from caifeng.models.training import Training
+    from caifeng.models.systems.training import Training
 
     training = Training(
         real=real,

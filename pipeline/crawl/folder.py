@@ -17,11 +17,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from caifeng import CaifengError
+from caifeng.atomic import replacing
 from caifeng.crawlers.checkpoint import Checkpoint
 from caifeng.crawlers.records import Pair, Row, Visit, decode
-from caifeng.pipeline.parts import replacing
 from caifeng.pipeline.schema import ROW, Chunk, make_table
-from caifeng.pipeline.store import Store, read_json, write_json
+from caifeng.pipeline.storage.store import Store, read_json, write_json
 
 REPLY = pa.schema(dict.fromkeys(["context", "response", "thread", "item"], pa.string()))
 CHUNK_LINES = 10_000

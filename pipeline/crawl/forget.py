@@ -4,9 +4,10 @@ from collections.abc import Iterable
 
 import pyarrow.parquet as pq
 
+from caifeng.atomic import replacing
 from caifeng.pipeline.crawl.folder import SourceFolder
-from caifeng.pipeline.parts import parquet_bytes, replacing
-from caifeng.pipeline.store import Store
+from caifeng.pipeline.storage.parts import parquet_bytes
+from caifeng.pipeline.storage.store import Store
 
 
 def forget_crawled(store: Store, digests: Iterable[str]) -> None:

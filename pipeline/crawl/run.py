@@ -10,9 +10,9 @@ from caifeng import CaifengError
 from caifeng.crawlers.job import Job
 from caifeng.crawlers.records import Row, Status, decode
 from caifeng.crawlers.settings import Source
-from caifeng.pipeline import forgetting
+from caifeng.pipeline import forget as forgetting
 from caifeng.pipeline.crawl.folder import SourceFolder
-from caifeng.pipeline.crawl.sources import parse_source
+from caifeng.pipeline.settings.sources import parse_source
 
 if TYPE_CHECKING:
     from caifeng.pipeline.project import Project

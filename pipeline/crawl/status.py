@@ -18,7 +18,7 @@ def source_status(project: "Project") -> list[dict[str, Any]]:
     for name, source in choose_sources(project).items():
         firing = None
         if source.schedule:
-            from caifeng.pipeline.crawl.cron import cron_trigger, next_firing
+            from caifeng.pipeline.settings.cron import cron_trigger, next_firing
 
             firing = next_firing(cron_trigger(source.schedule, source.timezone), datetime.now(UTC))
         statuses.append(

@@ -11,22 +11,22 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from caifeng import CaifengError, __version__
+from caifeng.atomic import replacing
 from caifeng.filters.clean import mask
-from caifeng.pipeline.backtranslate import Backtranslator
+from caifeng.pipeline.engine.plan import RAW, Plan
 from caifeng.pipeline.export.card import dataset_card
 from caifeng.pipeline.export.shards import write_shards
 from caifeng.pipeline.export.versions import outdated_ids
-from caifeng.pipeline.folders import replace_folder
-from caifeng.pipeline.funnel import Funnel, nothing_kept, value_counts
 from caifeng.pipeline.names import public_name
-from caifeng.pipeline.parts import replacing
-from caifeng.pipeline.plan import RAW, Plan
 from caifeng.pipeline.progress import Progress
 from caifeng.pipeline.schema import PAIR, SCORED, conform
-from caifeng.pipeline.signatures import code_signature, sign
-from caifeng.pipeline.stages import STAGES, column
-from caifeng.pipeline.store import write_json
-from caifeng.pipeline.workers import in_order
+from caifeng.pipeline.stages.backtranslate import Backtranslator
+from caifeng.pipeline.stages.curation import STAGES, column
+from caifeng.pipeline.stages.funnel import Funnel, nothing_kept, value_counts
+from caifeng.pipeline.storage.folders import replace_folder
+from caifeng.pipeline.storage.signatures import code_signature, sign
+from caifeng.pipeline.storage.store import write_json
+from caifeng.pipeline.threads import in_order
 
 MANIFEST, CARD = "manifest.json", "README.md"
 # Settings that name a model, and those that may hold an address or a credential.

@@ -11,12 +11,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from caifeng.atomic import replacing
 from caifeng.filters.codepoints import utf8_buffers
 from caifeng.filters.dedup.keys import key_hashes
 from caifeng.pipeline.export.options import Export
-from caifeng.pipeline.parts import parquet_bytes, replacing
-from caifeng.pipeline.stages import column
-from caifeng.pipeline.workers import in_order
+from caifeng.pipeline.stages.curation import column
+from caifeng.pipeline.storage.parts import parquet_bytes
+from caifeng.pipeline.threads import in_order
 
 
 class Shard(NamedTuple):

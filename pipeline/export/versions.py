@@ -3,7 +3,7 @@
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from caifeng.pipeline.plan import RAW, Part, Plan
+from caifeng.pipeline.engine.plan import RAW, Part, Plan
 
 ITEM = ["source", "item"]
 

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 import pyarrow as pa
 
 from caifeng import CaifengError
+from caifeng.counts import parse_likes
 from caifeng.pipeline.readers.files import shown
-from caifeng.pipeline.readers.likes import parse_likes
 from caifeng.pipeline.readers.sheet import Sheet
 
 Tiers = Sequence[frozenset[str]]

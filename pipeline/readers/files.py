@@ -19,8 +19,8 @@ from pathlib import Path
 from typing import Any, BinaryIO, TextIO, cast
 
 from caifeng import CaifengError
-from caifeng.pipeline.layout import FILE, MARKER, OWNED
 from caifeng.pipeline.readers import limits
+from caifeng.pipeline.storage.layout import FILE, MARKER, OWNED
 
 log = logging.getLogger(__name__)
 

@@ -11,10 +11,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from caifeng import CaifengError
+from caifeng.counts import parse_likes
 from caifeng.pipeline.readers import columns
 from caifeng.pipeline.readers.files import File, log, open_files, shown
 from caifeng.pipeline.readers.formats import open_sheets
-from caifeng.pipeline.readers.likes import parse_likes
 from caifeng.pipeline.readers.options import ReadOptions
 from caifeng.pipeline.readers.parquet import frame_sheet
 from caifeng.pipeline.readers.sheet import Block, Sheet

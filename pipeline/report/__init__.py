@@ -2,15 +2,15 @@
 
 from pathlib import Path
 
+from caifeng.atomic import replacing
 from caifeng.models import diversity
+from caifeng.pipeline.engine.plan import Plan
 from caifeng.pipeline.export.exporter import read_manifest
-from caifeng.pipeline.funnel import Funnel
-from caifeng.pipeline.parts import replacing
-from caifeng.pipeline.plan import Plan
 from caifeng.pipeline.report.findings import Findings, gather, read_runs, survey
 from caifeng.pipeline.report.masking import masked
 from caifeng.pipeline.report.page import render
-from caifeng.pipeline.signatures import code_signature, sign
+from caifeng.pipeline.stages.funnel import Funnel
+from caifeng.pipeline.storage.signatures import code_signature, sign
 
 PAGE = "report.html"
 

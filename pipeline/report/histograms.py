@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from caifeng.pipeline.parts import read_part
-from caifeng.pipeline.plan import Plan
+from caifeng.pipeline.engine.plan import Plan
 from caifeng.pipeline.report.reading import counts, kept_paths, rejected_paths
+from caifeng.pipeline.storage.parts import read_part
 
 MOST_BINS = 60
 SCORE_BINS = 20

@@ -5,8 +5,7 @@ from importlib.resources import files
 from markupsafe import Markup
 
 from caifeng import __version__
-from caifeng.pipeline.funnel import Funnel
-from caifeng.pipeline.plan import IMPORT
+from caifeng.pipeline.engine.plan import IMPORT
 from caifeng.pipeline.report.findings import Findings, Source
 from caifeng.pipeline.report.markup import (
     NOTHING,
@@ -21,7 +20,8 @@ from caifeng.pipeline.report.markup import (
 )
 from caifeng.pipeline.report.rejections import Reason
 from caifeng.pipeline.settings import Settings
-from caifeng.pipeline.stages import STAGES
+from caifeng.pipeline.stages.curation import STAGES
+from caifeng.pipeline.stages.funnel import Funnel
 
 SHOWN_SOURCES, LISTED_SOURCES = 12, 1_000
 SHOWN_RUNS, PLOTTED_RUNS = 8, 400

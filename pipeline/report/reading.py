@@ -9,10 +9,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from caifeng.pipeline.funnel import value_counts
-from caifeng.pipeline.parts import read_part
-from caifeng.pipeline.plan import IMPORT, RAW, Part, Plan
-from caifeng.pipeline.stages import column
+from caifeng.pipeline.engine.plan import IMPORT, RAW, Part, Plan
+from caifeng.pipeline.stages.curation import column
+from caifeng.pipeline.stages.funnel import value_counts
+from caifeng.pipeline.storage.parts import read_part
 
 
 def done(plan: Plan, stage: str) -> list[Part]:

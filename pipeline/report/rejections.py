@@ -7,10 +7,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from caifeng.pipeline.funnel import Tally
-from caifeng.pipeline.parts import read_part
 from caifeng.pipeline.report.reading import read_coded, read_rows
-from caifeng.pipeline.stages import column
+from caifeng.pipeline.stages.curation import column
+from caifeng.pipeline.stages.funnel import Tally
+from caifeng.pipeline.storage.parts import read_part
 
 SAMPLES = 6
 SAMPLED_PARTS = 3  # so that one thread or site does not supply them all

@@ -11,7 +11,7 @@ import pytest
 
 from caifeng.crawlers.job import Job
 from caifeng.crawlers.records import Pair, Row, Status, decode
-from caifeng.pipeline.crawl.sources import parse_source
+from caifeng.pipeline.settings.sources import parse_source
 
 QUICK = {"delay": 0, "retry_wait": 0, "throttle_wait": 0}
 

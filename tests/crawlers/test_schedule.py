@@ -10,7 +10,8 @@ import pytest
 from apscheduler.triggers.interval import IntervalTrigger
 
 from caifeng import CaifengError
-from caifeng.pipeline.crawl import schedule, source_status
+from caifeng.pipeline import schedule
+from caifeng.pipeline.crawl import source_status
 from caifeng.pipeline.crawl.folder import SourceFolder
 
 SAYING = "饭要一口一口吃，路要一步一步走。"

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from caifeng.models.agreement import fleiss_kappa, krippendorff_alpha
+from caifeng.models.metrics.agreement import fleiss_kappa, krippendorff_alpha
 
 
 def counted(*raters):

@@ -5,11 +5,11 @@ import pyarrow.parquet as pq
 import pytest
 
 from caifeng.models.batches import Pairs
-from caifeng.models.decoding import BEAM, Decoding
-from caifeng.models.dialogue_model import DialogueModel
 from caifeng.models.folder import ModelFolder
-from caifeng.models.likelihood import Fit, of_standard_length
-from caifeng.models.runtime import OnnxRuntime
+from caifeng.models.inference.decoding import BEAM, Decoding
+from caifeng.models.inference.dialogue_model import DialogueModel
+from caifeng.models.inference.runtime import OnnxRuntime
+from caifeng.models.metrics.likelihood import Fit, of_standard_length
 from caifeng.models.vocabulary import Direction
 
 BACKWARD = Direction.BACKWARD
@@ -40,7 +40,7 @@ def test_a_character_of_the_source_is_easy_to_copy(model):
 @pytest.mark.parametrize("how", [Decoding(), BEAM, replace(BEAM, diversity=1)])
 def test_pytorch_and_onnx_runtime_agree(sentences, how):
     torch = pytest.importorskip("torch")
-    from caifeng.models.torch_runtime import TorchRuntime
+    from caifeng.models.inference.torch_runtime import TorchRuntime
 
     folder = ModelFolder.open()
     runtime = TorchRuntime(folder, "cuda" if torch.cuda.is_available() else "cpu")

@@ -5,7 +5,7 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from caifeng.models.decoding import Decoding, decode
+from caifeng.models.inference.decoding import Decoding, decode
 from caifeng.models.vocabulary import END, RESERVED, SEPARATOR, UNKNOWN
 
 A, B, C = range(RESERVED, RESERVED + 3)

@@ -10,10 +10,10 @@ import sacrebleu
 from caifeng import CaifengError
 from caifeng.models import diversity
 from caifeng.models.batches import Pairs
-from caifeng.models.bootstrap import Figure
-from caifeng.models.discriminator import Discriminator, parrots
-from caifeng.models.matcher import mismatched
-from caifeng.models.metrics import Evaluator, differences
+from caifeng.models.metrics.bootstrap import Figure
+from caifeng.models.metrics.discriminator import Discriminator, parrots
+from caifeng.models.metrics.evaluator import Evaluator, differences
+from caifeng.models.metrics.matcher import mismatched
 
 
 def hanzi(codes):

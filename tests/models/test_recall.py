@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from caifeng.models.batches import Pairs
-from caifeng.models.recall import lineups, recall, tfidf_scorer
+from caifeng.models.metrics.recall import lineups, recall, tfidf_scorer
 from caifeng.models.tfidf import TfIdf
 
 TURNS = [chr(0x4E00 + at) * 2 for at in range(121)]

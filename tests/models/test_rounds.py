@@ -6,15 +6,16 @@ import pytest
 
 from caifeng import CaifengError
 from caifeng.models.batches import Task, mixed, stream
-from caifeng.models.dialogue_model import DialogueModel
 from caifeng.models.folder import ModelFolder
-from caifeng.models.recipe import Recipe, Rounds
+from caifeng.models.inference.dialogue_model import DialogueModel
+from caifeng.models.train.recipe import Recipe, Rounds
 from caifeng.models.vocabulary import MARK, Direction, Vocabulary
 
 pytest.importorskip("torch")
-from caifeng.models import rounds, trainer
-from caifeng.models.job import Job
-from caifeng.models.training import Training
+from caifeng.models.systems import rounds
+from caifeng.models.systems.training import Training
+from caifeng.models.train import trainer
+from caifeng.models.train.job import Job
 
 FORWARD, BACKWARD = Direction
 SAYINGS = [f"{a}和{b}都在山上" for a, b in itertools.permutations("猫狗鱼鸟马牛羊鹿", 2)]

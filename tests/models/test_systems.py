@@ -12,21 +12,21 @@ from typer.testing import CliRunner
 
 from caifeng import CaifengError
 from caifeng.models.batches import Pairs, Task, blended, stream
-from caifeng.models.decoding import BEAM
-from caifeng.models.dialogue_model import DialogueModel
 from caifeng.models.folder import ModelFolder
 from caifeng.models.framing import Framing, hinted
-from caifeng.models.recipe import Recipe, Rounds
-from caifeng.models.runtime import OnnxRuntime
+from caifeng.models.inference.decoding import BEAM
+from caifeng.models.inference.dialogue_model import DialogueModel
+from caifeng.models.inference.runtime import OnnxRuntime
 from caifeng.models.systems import SYSTEMS, poly_encoder, retrieve_refine
 from caifeng.models.systems.system import Choosing
+from caifeng.models.train.recipe import Recipe, Rounds
 from caifeng.models.vocabulary import MARK, Direction, Vocabulary
 from caifeng.pipeline.cli import build
 
 pytest.importorskip("torch")
-from caifeng.models import job, trainer
-from caifeng.models.torch_runtime import TorchRuntime
-from caifeng.models.training import Training
+from caifeng.models.inference.torch_runtime import TorchRuntime
+from caifeng.models.systems.training import Training
+from caifeng.models.train import job, trainer
 
 FORWARD, BACKWARD = Direction
 ANIMALS, FOODS, PLACES = "猫狗鱼鸟马牛羊鹿", "米面豆茶瓜菜肉蛋", "山河湖海林田城村"

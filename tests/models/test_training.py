@@ -8,14 +8,14 @@ import pytest
 from caifeng import CaifengError
 from caifeng.models.batches import Pairs, Task
 from caifeng.models.folder import ModelFolder
-from caifeng.models.recipe import Recipe
+from caifeng.models.train.recipe import Recipe
 from caifeng.models.vocabulary import Vocabulary
 
 pytest.importorskip("torch")
-from caifeng.models import job, trainer
-from caifeng.models.network import new_network
-from caifeng.models.systems.networks.poly_encoder import LEXICAL_SHARE
-from caifeng.models.training import Training
+from caifeng.models.networks.network import new_network
+from caifeng.models.networks.poly_encoder import LEXICAL_SHARE
+from caifeng.models.systems.training import Training
+from caifeng.models.train import job, trainer
 
 THINGS = "猫狗鱼鸟马牛羊鹿熊虎兔蛇"
 

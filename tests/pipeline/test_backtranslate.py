@@ -5,8 +5,8 @@ import pytest
 
 from caifeng.filters.toxicity import Toxicity
 from caifeng.pipeline import Settings
-from caifeng.pipeline.backtranslate import Backtranslate, ranked
 from caifeng.pipeline.generators import CANDIDATES
+from caifeng.pipeline.stages.backtranslate import Backtranslate, ranked
 
 SENTENCE = pa.array(["这家店的牛肉面比以前贵了不少"])
 

@@ -15,9 +15,9 @@ import pytest
 from caifeng import CaifengError
 from caifeng.filters.length import Length
 from caifeng.pipeline import Project
-from caifeng.pipeline.backtranslate import Backtranslate
-from caifeng.pipeline.cluster import Node
-from caifeng.pipeline.cluster_runner import Actors
+from caifeng.pipeline.engine.ray_cluster import Node
+from caifeng.pipeline.engine.ray_runner import Actors
+from caifeng.pipeline.stages.backtranslate import Backtranslate
 
 SETTINGS = "[backtranslate]\nmin_likelihood = -99\nmin_gain = -99"
 ENVIRONMENT = {
@@ -156,7 +156,7 @@ def test_a_killed_worker_and_a_killed_node_change_nothing(cluster, make, tmp_pat
 
             return dying
 
-    monkeypatch.setattr("caifeng.pipeline.backtranslate.SAVED_TOGETHER", 2)
+    monkeypatch.setattr("caifeng.pipeline.stages.backtranslate.SAVED_TOGETHER", 2)
     local, spread = make("local"), make("spread", ray=cluster.address)
     doomed_options = Doomed(**vars(spread.settings.backtranslate))
     spread.settings = replace(spread.settings, length=Fatal(), backtranslate=doomed_options)

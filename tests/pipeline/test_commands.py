@@ -11,10 +11,10 @@ import pytest
 from caifeng import CaifengError
 from caifeng.filters.length import Length
 from caifeng.pipeline import ReadOptions, Settings, curate
-from caifeng.pipeline.alone import stage_files
 from caifeng.pipeline.cli import COMMANDS, build
 from caifeng.pipeline.progress import Progress
 from caifeng.pipeline.settings import template
+from caifeng.pipeline.standalone import stage_files
 
 ROOT = Path(__file__).parents[2]
 

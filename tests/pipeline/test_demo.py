@@ -2,7 +2,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from caifeng import CaifengError
-from caifeng.pipeline.crawl.demo import FIRST_LINE, demo_project
+from caifeng.pipeline.demo import FIRST_LINE, demo_project
 from caifeng.pipeline.progress import Progress
 
 

@@ -4,8 +4,8 @@ from caifeng import CaifengError
 from caifeng.models.framing import Framing, last_turn
 from caifeng.models.vocabulary import MAX_CHARS, TURN
 from caifeng.pipeline import Project
-from caifeng.pipeline.dialogue import gold_fact, read_sentences, real_task
-from caifeng.pipeline.exam import Exam
+from caifeng.pipeline.dialogue.preparing import gold_fact, read_sentences, real_task
+from caifeng.pipeline.dialogue.test_set import Exam
 from caifeng.pipeline.readers import read_pairs
 
 INSULT = "你这个脑残赶紧滚出去"

@@ -12,7 +12,7 @@ import pytest
 
 from caifeng.filters.toxicity.classifier import WEIGHTS
 from caifeng.pipeline import Project
-from caifeng.pipeline.folders import replace_folder, restore_folders
+from caifeng.pipeline.storage.folders import replace_folder, restore_folders
 
 LOOSE = ["toxicity", "backtranslate"]
 

@@ -114,7 +114,8 @@ def test_kills_at_random_moments_lose_nothing(tmp_path, unbroken, recovers):
 
 
 def test_generation_carries_on_where_it_stopped(tmp_path, unbroken, recovers, monkeypatch):
-    from caifeng.pipeline import backtranslate, generators
+    from caifeng.pipeline import generators
+    from caifeng.pipeline.stages import backtranslate
 
     written, write = [], generators._Own.__call__
 
@@ -126,7 +127,7 @@ def test_generation_carries_on_where_it_stopped(tmp_path, unbroken, recovers, mo
 
     monkeypatch.setattr(backtranslate, "SAVED_TOGETHER", 3)
     monkeypatch.setattr(generators._Own, "__call__", stopping)
-    monkeypatch.setattr("caifeng.pipeline.workers.default_workers", lambda: 1)
+    monkeypatch.setattr("caifeng.pipeline.threads.default_workers", lambda: 1)
     stop = True
     with pytest.raises(KeyboardInterrupt):
         fresh(tmp_path / "p").run(files_of(unbroken))

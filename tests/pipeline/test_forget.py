@@ -4,7 +4,8 @@ import pyarrow.parquet as pq
 import pytest
 
 from caifeng import CaifengError
-from caifeng.pipeline import Project, ReadOptions, forgetting
+from caifeng.pipeline import Project, ReadOptions
+from caifeng.pipeline import forget as forgetting
 from caifeng.pipeline.schema import ROW, Chunk, make_table
 
 SECRET = "那年我们在槐树巷偷偷养过一只乌龟"

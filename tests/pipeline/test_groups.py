@@ -1,8 +1,9 @@
 import pytest
 
-from caifeng.pipeline import Settings, stages
+from caifeng.pipeline import Settings
 from caifeng.pipeline.schema import ROW, make_table
-from caifeng.pipeline.workers import grouped
+from caifeng.pipeline.stages import curation as stages
+from caifeng.pipeline.threads import grouped
 
 
 @pytest.mark.parametrize(

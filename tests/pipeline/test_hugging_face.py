@@ -15,7 +15,7 @@ import pytest
 
 from caifeng import CaifengError
 from caifeng.pipeline import Project, Settings, curate
-from caifeng.pipeline.backtranslate import Backtranslate
+from caifeng.pipeline.stages.backtranslate import Backtranslate
 
 CONTEXTS = ["姥姥腌的酱菜你尝过没", "陶艺课结业展报名了吗", "听说隔壁琴行搬去郊区"]
 KINDS = ["chat", "causal", "seq2seq"]

@@ -12,8 +12,8 @@ from typer.testing import CliRunner
 
 from caifeng import CaifengError
 from caifeng.models.folder import CONFIG, WEIGHTS, ModelFolder
-from caifeng.pipeline.backtranslate import Backtranslate
 from caifeng.pipeline.cli import build
+from caifeng.pipeline.stages.backtranslate import Backtranslate
 
 
 @pytest.fixture

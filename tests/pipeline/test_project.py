@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from caifeng import CaifengError
 from caifeng.filters.toxicity import Toxicity
-from caifeng.models.dialogue_model import DialogueModel
+from caifeng.models.inference.dialogue_model import DialogueModel
 from caifeng.pipeline import Project, ReadOptions, Settings
 from caifeng.pipeline.schema import PAIR, ROW, SCORED, Chunk, make_table
 

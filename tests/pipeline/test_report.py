@@ -13,7 +13,7 @@ from caifeng.pipeline.export.exporter import Exporter
 from caifeng.pipeline.report import findings, rejections, write_report
 from caifeng.pipeline.report.masking import MOST_CHARS, masked
 from caifeng.pipeline.report.phrases import shared_phrases
-from caifeng.pipeline.stages import STAGES
+from caifeng.pipeline.stages.curation import STAGES
 
 UNPAIRED = ["backtranslate"]
 ANY_CONTEXT = "[backtranslate]\nmin_likelihood = -99.0\nmin_gain = -99.0\nmax_copied = 1.0\n"

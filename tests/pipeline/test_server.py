@@ -12,8 +12,8 @@ import pytest
 
 from caifeng import CaifengError
 from caifeng.pipeline import Project, Settings, curate
-from caifeng.pipeline.backtranslate import Backtranslate
 from caifeng.pipeline.explain import explain
+from caifeng.pipeline.stages.backtranslate import Backtranslate
 
 KEY = "sk-given-0123456789"
 # Fluent, but far too unlikely for the bundled model.

@@ -14,7 +14,7 @@ import pyarrow as pa
 
 from caifeng.models.framing import Framing
 from caifeng.pipeline import curate
-from caifeng.pipeline.dialogue import real_task, usable
+from caifeng.pipeline.dialogue.preparing import real_task, usable
 from caifeng.pipeline.readers import read_pairs
 
 CONTEXTS = Path(__file__).parent / "contexts.tsv.xz"  # of sentences by their key: written, good or bad

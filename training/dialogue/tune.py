@@ -17,10 +17,10 @@ from torch.nn import functional as F
 from caifeng.filters.contexts import MAX_GAIN
 from caifeng.models.batches import Pairs, Task, blended, pad
 from caifeng.models.folder import GRAPH, ModelFolder
-from caifeng.models.likelihood import of_standard_length
-from caifeng.models.network import load_network
-from caifeng.models.recipe import Recipe
-from caifeng.models.trainer import Trainer
+from caifeng.models.metrics.likelihood import of_standard_length
+from caifeng.models.networks.network import load_network
+from caifeng.models.train.recipe import Recipe
+from caifeng.models.train.trainer import Trainer
 from caifeng.models.vocabulary import Direction
 
 RECIPE = Recipe(steps=2442, step_tokens=16384, rate=0.004, cooldown=1, backward=0.75, epochs=99, patience=99)

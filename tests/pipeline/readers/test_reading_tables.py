@@ -15,8 +15,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from caifeng import CaifengError
+from caifeng.counts import parse_count
 from caifeng.pipeline.readers import ReadOptions, open_inputs, read_columns, read_frame
-from caifeng.pipeline.readers.likes import parse_count
 from caifeng.pipeline.schema import ROW, make_table
 
 A, B, C = "今天的天气真的很不错", "我们一起去公园散步吧", "生活总是要继续下去的"

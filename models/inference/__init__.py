@@ -1,0 +1,1 @@
+"""A trained model at work: decoding and scoring, on ONNX Runtime or PyTorch."""

@@ -1,0 +1,86 @@
+"""A trained model at work, on text: write with it and score with it."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from caifeng import CaifengError
+from caifeng.models.batches import padded
+from caifeng.models.folder import ModelFolder
+from caifeng.models.inference.decoding import TINY, Decoding, decode
+from caifeng.models.inference.runtime import Runtime, batch_size, best_runtime, to_numpy
+from caifeng.models.vocabulary import PAD, Direction
+
+LANES = 256  # sequences in one decoding step
+SCORED_TOKENS = 512  # tokens in one scoring step; each gives a row of probabilities
+
+
+class Written(NamedTuple):
+    text: str
+    log_probability: float
+
+
+class DialogueModel:
+    """It may be called from several threads at once."""
+
+    def __init__(self, folder: ModelFolder, runtime: Runtime | None = None) -> None:
+        if folder.architecture == "poly-encoder":
+            raise CaifengError(f"{folder.path} only ranks texts, and cannot write any. Name another model.")
+        self.vocabulary = folder.vocabulary
+        self.runtime = runtime or best_runtime(folder)
+
+    def write(self, direction: Direction, sources: Sequence[str], how: Decoding) -> list[list[Written]]:
+        """The distinct candidates for each source, likeliest for their length first."""
+        prompts = [self.vocabulary.prompt(direction, source) for source in sources]
+        results: list[list[Written]] = [[] for _ in sources]
+        for alike in _grouped(map(len, prompts)):
+            for rows in _pieces(alike, max(1, batch_size(LANES) // how.candidates)):
+                seeds = [int.from_bytes(hashlib.sha256(sources[row].encode()).digest()[:8]) for row in rows]
+                decoded = decode(self.runtime, np.array([prompts[row] for row in rows]), seeds, how)
+                for row, hypotheses in zip(rows, decoded, strict=True):
+                    distinct = {self.vocabulary.decode(tokens): total for tokens, total in hypotheses}
+                    written = (Written(*item) for item in distinct.items())
+                    results[row] = sorted(written, key=lambda w: -w.log_probability / (len(w.text) + 1))
+        return results
+
+    def score(self, direction: Direction, sources: Sequence[str], targets: Sequence[str]) -> np.ndarray:
+        """log P(target | source), with the end token."""
+        prompts = [self.vocabulary.prompt(direction, source) for source in sources]
+        return self._log_probabilities(prompts, [self.vocabulary.target(target) for target in targets])
+
+    def prior(self, direction: Direction, sources: Sequence[str]) -> np.ndarray:
+        """log P(source): of a context when the direction is forward, else of a response."""
+        prompts = [self.vocabulary.prompt(direction, source) for source in sources]
+        return self._log_probabilities([prompt[:1] for prompt in prompts], [prompt[1:] for prompt in prompts])
+
+    def _log_probabilities(self, prompts: list[list[int]], targets: list[list[int]]) -> np.ndarray:
+        totals = np.zeros(len(prompts))
+        for alike in _grouped(map(len, prompts)):
+            alike.sort(key=lambda row: -len(targets[row]))
+            while alike:
+                count = max(1, batch_size(SCORED_TOKENS) // len(targets[alike[0]]))
+                rows, alike = alike[:count], alike[count:]
+                totals[rows] = self._scored([prompts[row] for row in rows], [targets[row] for row in rows])
+        return totals
+
+    def _scored(self, prompts: list[list[int]], targets: list[list[int]]) -> np.ndarray:
+        """Padding follows all that is scored, so it cannot sway a result."""
+        wanted = padded(targets)
+        count, size = wanted.shape
+        probabilities, _ = self.runtime.step(np.hstack([prompts, wanted[:, :-1]]), last=size)
+        hits = to_numpy(probabilities[np.arange(count)[:, None], np.arange(size), wanted])
+        return np.asarray(np.log(hits.astype(np.float64) + TINY).sum(1, where=wanted != PAD))
+
+
+def _grouped(keys: Iterable[int]) -> Iterable[list[int]]:
+    groups = defaultdict(list)
+    for row, key in enumerate(keys):
+        groups[key].append(row)
+    return groups.values()
+
+
+def _pieces(rows: list[int], size: int) -> Iterator[list[int]]:
+    return (rows[at : at + size] for at in range(0, len(rows), size))

@@ -1,0 +1,1 @@
+"""The architectures, on PyTorch, and their export to ONNX."""

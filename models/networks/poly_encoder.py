@@ -1,0 +1,68 @@
+"""One Transformer encodes contexts and candidates. A token's vector is its own, plus what its state adds."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from caifeng.models.folder import Shape
+from caifeng.models.inference.runtime import batch_size
+from caifeng.models.networks.network import Loss, embed, replying
+from caifeng.models.networks.transformer import Body
+from caifeng.models.vocabulary import END, PAD, SEPARATOR, Direction
+
+STATE_WEIGHT = 0.1  # states are alike throughout a text, so in a sum they would drown the lexicon
+LEXICAL_SHARE = 0.3  # of the budget trains the lexicon alone, which gets through pairs many times as fast
+TOGETHER = 32  # texts of about one length in one pass
+
+
+class PolyEncoder(Body):
+    contrastive, lead_in = True, LEXICAL_SHARE
+
+    def __init__(self, shape: Shape) -> None:
+        super().__init__(shape)
+        self.lexicon = nn.Parameter(
+            torch.randn(shape.vocabulary, shape.inner)
+        )  # the wider, the less rare tokens clash
+        self.project = nn.Parameter(torch.zeros(shape.inner, shape.width))
+        self.codes = nn.Parameter(torch.randn(shape.codes, shape.width) * 0.02)
+        self.log_scale = nn.Parameter(torch.full((1,), 2.7))
+
+    def forward(self, tokens: Tensor, wanted: Tensor, cache: list[Tensor]) -> tuple[Tensor, list[Tensor]]:
+        """In place of probabilities, vectors (batch, 1 + codes, inner): as a candidate, then as a context."""
+        states, _, cache = self.read(tokens, cache)
+        tokens = tokens[:, tokens.shape[1] - states.shape[1] :]
+        vectors = embed(tokens, self.lexicon) + STATE_WEIGHT * F.linear(states, self.project)
+        scores = F.linear(states, F.pad(self.codes, (0, 0, 1, 0))).transpose(
+            1, 2
+        )  # a code of zeros takes the mean
+        pooled = (scores + torch.where(tokens == PAD, -1e4, 0.0)[:, None]).softmax(-1) @ vectors
+        return self._scaled(pooled), cache
+
+    def _scaled(self, vectors: Tensor) -> Tensor:
+        return F.normalize(vectors.float(), dim=-1) * (self.log_scale / 2.0).exp()
+
+    def _bags(self, tokens: Tensor) -> Tensor:
+        """What `_encode` gives before the states count, with one code for all."""
+        sums = F.embedding_bag(tokens, self.lexicon, mode="sum", padding_idx=PAD)
+        return self._scaled(sums)[:, None].expand(-1, 2, -1)
+
+    def _encode(self, tokens: Tensor) -> Tensor:
+        sizes = (tokens != PAD).sum(1)
+        order = sizes.argsort(stable=True)
+        pieces = [tokens[rows, : sizes[rows[-1]]] for rows in order.split(batch_size(TOGETHER))]
+        return torch.cat([self(piece, sizes, self.empty_cache(len(piece)))[0] for piece in pieces])[
+            order.argsort()
+        ]
+
+    def loss(self, tokens: Tensor, source: Tensor, target: Tensor, spent: float) -> Loss:
+        """The other responses of the batch are each context's negatives."""
+        separators, time = (tokens == SEPARATOR).int().argmax(1, keepdim=True), tokens.shape[1]
+        responses = F.pad(tokens, (0, time)).gather(1, separators + torch.arange(time, device=tokens.device))
+        responses[:, 0] = Direction.BACKWARD
+        encode = self._bags if spent < LEXICAL_SHARE else self._encode
+        candidates = encode(responses.masked_fill(responses == END, SEPARATOR))[:, 0]
+        contexts = encode(tokens.masked_fill(replying(tokens) & (tokens != SEPARATOR), PAD))[:, 1:]
+        with torch.autocast(tokens.device.type, enabled=False):
+            products = contexts @ candidates.T  # (contexts, codes, candidates)
+            losses = -(products.softmax(1) * products).sum(1).log_softmax(1).diagonal()
+        return Loss(losses.sum(), losses.sum(), torch.tensor(len(losses)))

@@ -1,0 +1,1 @@
+"""Fitting one network: its recipe, its optimiser and the training loop."""

@@ -1,1 +1,0 @@
-"""Train systems on one budget, and score them on the same pairs."""

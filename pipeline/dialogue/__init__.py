@@ -1,0 +1,1 @@
+"""Real dialogue: preparing pairs, test sets, evaluation, comparison and rating sheets."""

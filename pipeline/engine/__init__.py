@@ -1,0 +1,1 @@
+"""Work out which parts are missing, and make them, here or on Ray."""

@@ -1,0 +1,180 @@
+"""The runner, with the per-part stages as Ray tasks and the generator as Ray actors."""
+
+from collections import deque
+from collections.abc import Generator, Iterator
+from contextlib import ExitStack
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+
+from caifeng import CaifengError
+from caifeng.pipeline.engine.plan import Part, Plan
+from caifeng.pipeline.engine.ray_cluster import Cluster, Node
+from caifeng.pipeline.engine.ray_job import Job, edition_reader, plan_on_worker
+from caifeng.pipeline.engine.runner import Runner
+from caifeng.pipeline.progress import Progress
+from caifeng.pipeline.stages.backtranslate import Spread
+from caifeng.pipeline.storage.parts import PartCache
+
+RETRIES = 3  # of work whose worker died
+
+
+class Actors(NamedTuple):
+    number: int
+    cpus: int  # of each
+    gpus: int
+
+    @classmethod
+    def filling(cls, nodes: list[Node], *, large: bool) -> "Actors":
+        """One for each GPU, else for each CPU; but a node's CPUs share one copy of a `large` model."""
+        if gpus := sum(min(node.gpus, node.cpus) for node in nodes):
+            return cls(gpus, 1, 1)
+        if large:
+            return cls(len(nodes), min(node.cpus for node in nodes), 0)
+        return cls(sum(node.cpus for node in nodes), 1, 0)
+
+
+class ClusterRunner(Runner):
+    """Dedup and the choice among contexts stay on this machine."""
+
+    def __init__(self, plan: Plan, progress: Progress, cluster: Cluster) -> None:
+        super().__init__(plan, progress)
+        self._cluster, self._stack = cluster, ExitStack()
+
+    def run(self, *, generate: bool = True) -> None:
+        with self._stack:
+            super().run(generate=generate)
+
+    @cached_property
+    def _joined(self) -> tuple[list[Node], Any]:
+        """The nodes, each checked, and the job in Ray's store."""
+        nodes = self._stack.enter_context(self._cluster.connected())
+        import ray
+
+        job = Job.of(self.plan)
+        for node, edition in zip(nodes, _on_each(nodes, edition_reader()), strict=True):
+            job.check_edition(node.address, edition)
+        stored = ray.put(job)
+        _on_each(nodes, _check, stored)
+        cpus, gpus = sum(node.cpus for node in nodes), sum(node.gpus for node in nodes)
+        self.progress.note(f"Ray: {len(nodes)} nodes, {cpus} CPUs, {gpus} GPUs")
+        return nodes, stored
+
+    def _descend_all(self, parts: list[Part]) -> Generator[None, None, None]:
+        _, job = self._joined
+        import ray
+
+        task = ray.remote(num_cpus=1, max_retries=RETRIES, scheduling_strategy="SPREAD")(_descend)
+        places = {part: at for at, part in enumerate(self.plan.parts)}
+        running = deque(task.remote(job, places[part]) for part in parts)
+        try:
+            while running:
+                yield ray.get(running.popleft())
+        finally:
+            for reference in running:
+                ray.cancel(reference, force=True)
+        self._take_stock()
+
+    def _take_stock(self) -> None:
+        """Find what the workers wrote, and check that it is whole."""
+        plan = self.plan
+        for stage in self.by_part:
+            for shelves in (plan.kept, plan.rejected):
+                shelves[stage] = PartCache(shelves[stage].folder)
+            if plan.pending(stage):
+                raise CaifengError(
+                    f"{plan.kept[stage].folder} lacks parts that Ray's workers wrote. If the shared file "
+                    "system is slow to show new files, run again to carry on."
+                )
+
+    def _spread(self) -> Spread | None:
+        # A server does the work itself, and its key stays on this machine.
+        return None if self.settings.backtranslate.server else self._on_actors
+
+    def _on_actors(self, groups: list[list[str]]) -> Generator[pa.Table, None, None]:
+        nodes, job = self._joined
+        actors = Actors.filling(nodes, large=self.settings.backtranslate.is_language_model)
+        yield from _Pool(job, actors, groups).results()
+
+
+class _Pool:
+    """Only an actor that is ready gets work, since a lost node may leave no room for its replacement."""
+
+    def __init__(self, job: Any, actors: Actors, groups: list[list[str]]) -> None:
+        import ray
+
+        self._job, self._size = job, min(actors.number, len(groups))
+        self._kind = ray.remote(num_cpus=actors.cpus, num_gpus=actors.gpus)(_Writer)
+        self._waiting = deque(groups)
+        self._busy: dict[Any, tuple[Any, list[str]]] = {}  # by call: the actor, and its group unless it loads
+        self._idle: list[Any] = []
+
+    def results(self) -> Generator[pa.Table, None, None]:
+        import ray
+
+        try:
+            for _ in range(self._size):
+                self._start()
+            yield from self._work()
+        finally:
+            for actor in [*self._idle, *(actor for actor, _ in self._busy.values())]:
+                ray.kill(actor)
+
+    def _start(self) -> None:
+        actor = self._kind.remote()
+        self._busy[actor.load.remote(self._job)] = actor, []
+
+    def _work(self) -> Iterator[pa.Table]:
+        import ray
+
+        left, deaths = len(self._waiting), 0
+        while left:
+            while self._idle and self._waiting:
+                actor, group = self._idle.pop(), self._waiting.popleft()
+                self._busy[actor.write.remote(group)] = actor, group
+            [call], _ = ray.wait(list(self._busy))
+            actor, group = self._busy.pop(call)
+            try:
+                table = ray.get(call)
+            except ray.exceptions.RayError as error:
+                ray.kill(actor)
+                deaths += 1
+                if isinstance(error, ray.exceptions.RayTaskError) or deaths > RETRIES * self._size:
+                    raise
+                self._waiting.extendleft(filter(None, [group]))
+                self._start()
+                continue
+            self._idle.append(actor)
+            if group:
+                left, deaths = left - 1, 0
+                yield table
+
+
+def _on_each(nodes: list[Node], function: Any, *args: Any) -> list[Any]:
+    import ray
+    from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+    task = ray.remote(num_cpus=0)(function)
+    places = (NodeAffinitySchedulingStrategy(node.id, soft=True) for node in nodes)
+    return list(ray.get([task.options(scheduling_strategy=place).remote(*args) for place in places]))
+
+
+# What follows runs on the workers.
+
+
+def _check(job: Job) -> None:
+    plan_on_worker(job)
+
+
+def _descend(job: Job, at: int) -> None:
+    plan = plan_on_worker(job)
+    Runner(plan, Progress()).descend(plan.parts[at])
+
+
+class _Writer:
+    def load(self, job: Job) -> None:
+        self._write = plan_on_worker(job).settings.backtranslate.writer()
+
+    def write(self, texts: list[str]) -> pa.Table:
+        return self._write(texts)

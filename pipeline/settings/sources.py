@@ -1,0 +1,98 @@
+"""From the `[sources.NAME]` tables of the settings file to checked sources."""
+
+import json
+import re
+import tomllib
+from dataclasses import fields
+from difflib import get_close_matches
+from functools import cache
+from importlib.resources import files
+from typing import Any, get_origin
+
+from pydantic import TypeAdapter, ValidationError
+
+from caifeng import CaifengError
+from caifeng.crawlers.list_settings import Html, Json
+from caifeng.crawlers.settings import Custom, Discourse, Source, WeRead, Wikiquote, ZhihuDaily
+
+SPIDERS: dict[str, type[Source]] = {
+    "discourse": Discourse,
+    "zhihu_daily": ZhihuDaily,
+    "weread": WeRead,
+    "wikiquote": Wikiquote,
+    "html": Html,
+    "json": Json,
+}
+
+
+def _data(name: str) -> str:
+    return (files("caifeng.crawlers") / "data" / name).read_text(encoding="utf-8")
+
+
+def sources_template() -> str:
+    return _data("sources.toml")
+
+
+@cache
+def presets() -> dict[str, dict[str, Any]]:
+    return tomllib.loads(_data("presets.toml"))
+
+
+def check_sources(sources: dict[str, dict[str, Any]]) -> None:
+    for name, table in sources.items():
+        parse_source(name, table)
+
+
+def parse_source(name: str, table: dict[str, Any]) -> Source:
+    if not re.fullmatch(r"\w[\w-]{0,59}", name):
+        raise CaifengError(
+            f"caifeng.toml: the source name {name!r} must be up to 60 letters, digits, - and _."
+        )
+    try:
+        source = _build(*_choose_spider(table))
+        if source.schedule is not None or source.timezone is not None:
+            from caifeng.pipeline.settings.cron import cron_trigger
+
+            cron_trigger("@daily" if source.schedule is None else source.schedule, source.timezone)
+    except ValueError as error:
+        raise CaifengError(f"caifeng.toml: [sources.{name}]: {error}") from None
+    return source
+
+
+def _choose_spider(table: dict[str, Any]) -> tuple[type[Source], dict[str, Any]]:
+    values = dict(table)
+    if "preset" in values:
+        preset = str(values.pop("preset"))
+        if preset not in presets():
+            raise ValueError(f"there is no preset {preset!r}. Choose from {', '.join(presets())}")
+        values = presets()[preset] | values
+    spider = str(values.get("spider", ""))
+    if spider in SPIDERS:
+        del values["spider"]
+        return SPIDERS[spider], values
+    if re.fullmatch(r"\w+(\.\w+)*[.:]\w+", spider):
+        return Custom, values
+    if spider in presets():
+        raise ValueError(f'{spider} is a preset: write preset = "{spider}"')
+    raise ValueError(f"set spider to one of {', '.join(SPIDERS)} or an import path, or name a preset")
+
+
+def _build(kind: type[Source], values: dict[str, Any]) -> Source:
+    types = {field.name: field.type for field in fields(kind)}
+    for key, value in values.items():
+        if key not in types:
+            close = get_close_matches(key, types, 1)
+            advice = f"Did you mean {close[0]}?" if close else f"Choose from {', '.join(types)}"
+            raise ValueError(f"unknown key {key!r}. {advice}")
+        if get_origin(types[key]) is tuple:  # one value stands for a list of one, and a number for an id
+            values[key] = [
+                str(v) if type(v) is int else v for v in (value if type(value) is list else [value])
+            ]
+    try:
+        return TypeAdapter(kind).validate_json(json.dumps(values, default=str), strict=True)
+    except ValidationError as errors:
+        error = errors.errors()[0]
+        if error["type"] == "value_error":
+            raise error["ctx"]["error"] from None
+        problem = " is needed" if error["type"] == "missing" else f": {error['msg'].lower()}"
+        raise ValueError(f"{error['loc'][0]}{problem}") from None

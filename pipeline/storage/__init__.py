@@ -1,0 +1,1 @@
+"""The files of a project: where each lies, and how it is written."""
