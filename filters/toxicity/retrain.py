@@ -2,7 +2,7 @@
 
 import numpy as np
 import pyarrow as pa
-from scipy import optimize, sparse, special
+from scipy import sparse
 
 from caifeng.filters.codepoints import CodePoints
 from caifeng.filters.toxicity import lexicon
@@ -16,6 +16,7 @@ from caifeng.filters.toxicity.classifier import (
 )
 from caifeng.filters.toxicity.filter import Toxicity
 from caifeng.filters.toxicity.folding import tables
+from caifeng.logistic import fit_logistic
 
 PENALTY = 0.1
 ANCHORS, ANCHOR_WORDS = 10_000, 12
@@ -53,25 +54,3 @@ def ngram_matrix(text: CodePoints) -> sparse.csr_array:
     values = np.repeat(ngram_scale(text), 3 * np.diff(text.offsets)).astype(np.float32) * (slots > 0)
     shape = len(text.offsets) - 1, SLOTS
     return sparse.csr_array((values, slots, 3 * text.offsets), shape)
-
-
-def fit_logistic(
-    features: sparse.csr_array, labels: np.ndarray, weights: np.ndarray, start: np.ndarray, penalty: float
-) -> np.ndarray:
-    """The coefficients that, added to the log-odds `start`, best predict `labels` under an L2 `penalty`."""
-    used = np.unique(features.indices)
-    columns = features[:, used]
-
-    def loss(coefficients: np.ndarray) -> tuple[float, np.ndarray]:
-        logits = start + columns @ coefficients.astype(np.float32)
-        value = (
-            weights @ (np.logaddexp(0, logits) - labels * logits) + penalty / 2 * coefficients @ coefficients
-        )
-        errors = (weights * (special.expit(logits) - labels)).astype(np.float32)
-        return value, errors @ columns + penalty * coefficients
-
-    fitted = np.zeros(features.shape[1])
-    fitted[used] = optimize.minimize(
-        loss, np.zeros(len(used)), jac=True, method="L-BFGS-B", options={"maxiter": 100}
-    ).x
-    return fitted

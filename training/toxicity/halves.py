@@ -17,7 +17,8 @@ from caifeng.filters.codepoints import CodePoints
 from caifeng.filters.toxicity import lexicon
 from caifeng.filters.toxicity.classifier import CHANNELS, HIDDEN, PIECE, SHAPES, TAG_TAPS, TAPS, VOCABULARY
 from caifeng.filters.toxicity.folding import fold
-from caifeng.filters.toxicity.retrain import fit_logistic, ngram_matrix
+from caifeng.filters.toxicity.retrain import ngram_matrix
+from caifeng.logistic import fit_logistic
 
 BERT = "google-bert/bert-base-chinese"
 WIDTH = SHAPES["embeddings"][1]
@@ -136,7 +137,7 @@ def train_ngrams(rows: pd.DataFrame, penalty: float) -> tuple[np.ndarray, float]
     ratio = (ratio / np.maximum(1, (toxic + harmless) / 2000) ** 0.5).astype(np.float32)
     features.data *= ratio[features.indices]
     features = sparse.hstack([features, np.full((len(rows), 1), 0.1, np.float32)], "csr")
-    fitted = fit_logistic(features, labels, weights, np.full(len(rows), -2.0), penalty)
+    fitted = fit_logistic(features, labels, penalty=penalty, weights=weights, start=-2.0)
     return fitted[:-1] * ratio, fitted[-1] * 0.1 - 2
 
 
