@@ -72,11 +72,11 @@ def _read(files: list[Path], text_column: str, label_column: str) -> tuple["pa.A
     import numpy as np
     import pyarrow as pa
 
-    from caifeng.pipeline.readers import ReadOptions, read_columns
+    from caifeng.pipeline.readers import read_columns
 
     labelled: dict[str, bool] = {}
     for file in files:
-        table = read_columns(file, [text_column, label_column], ReadOptions())
+        table = read_columns(file, [text_column, label_column], skip_broken=True)
         cells = [[(cell or "").strip() for cell in column.to_pylist()] for column in table.columns]
         rows = [(text, label) for text, label in zip(*cells, strict=True) if text and label]
         if len(rows) < len(table):

@@ -2,7 +2,8 @@
 
 from caifeng.pipeline.readers.options import FORMATS, ReadOptions
 from caifeng.pipeline.readers.pairs import PAIR_FORMATS, read_pairs
-from caifeng.pipeline.readers.rows import Reading, open_inputs, read_columns, read_frame
+from caifeng.pipeline.readers.rows import Reading, open_inputs, read_frame
+from caifeng.pipeline.readers.texts import read_all_texts, read_columns, read_texts
 
 __all__ = [
     "FORMATS",
@@ -10,7 +11,9 @@ __all__ = [
     "ReadOptions",
     "Reading",
     "open_inputs",
+    "read_all_texts",
     "read_columns",
     "read_frame",
     "read_pairs",
+    "read_texts",
 ]

@@ -59,6 +59,13 @@ def plain(name: str) -> str:
 
 def named(sheet: Sheet, name: str) -> int:
     """The column that the user means by a name, or by a number from 0."""
+    at = find_named(sheet, name)
+    if at is None:
+        raise CaifengError(f"{sheet.name} has no column {shown(name)}. Its columns are: {listed(sheet)}.")
+    return at
+
+
+def find_named(sheet: Sheet, name: str) -> int | None:
     for same in (str, str.strip, plain):
         found = [at for at, other in enumerate(sheet.names) if same(other) == same(name) != ""]
         if len(found) > 1:
@@ -67,9 +74,7 @@ def named(sheet: Sheet, name: str) -> int:
             )
         if found:
             return found[0]
-    if name.isdecimal() and int(name) < len(sheet.names):
-        return int(name)
-    raise CaifengError(f"{sheet.name} has no column {shown(name)}. Its columns are: {listed(sheet)}.")
+    return int(name) if name.isdecimal() and int(name) < len(sheet.names) else None
 
 
 def matches(sheet: Sheet, tiers: Tiers) -> list[list[int]]:
@@ -92,15 +97,20 @@ def find_text(sheet: Sheet, name: str | None) -> int:
             found = sorted(found + matches(sheet, _tiers("标题"))[0])
         if found:
             return _only(sheet, found, "text")
-    others = [at for at, name in enumerate(sheet.names) if not PERSONAL.search(plain(name))]
-    alone = len(sheet.names) == 1
-    found = [at for at in others if _prose(sheet.sample(at)) or (alone and not _counts(sheet.sample(at)))]
+    found = prose_columns(sheet)
     if not found:
         raise CaifengError(
             f"{sheet.name} has no column that looks like the text among: {listed(sheet)}. "
             "Choose one with --text-column."
         )
     return _only(sheet, found, "text")
+
+
+def prose_columns(sheet: Sheet) -> list[int]:
+    """The columns of varied Chinese text whose names do not suggest a person or a place."""
+    others = [at for at, name in enumerate(sheet.names) if not PERSONAL.search(plain(name))]
+    alone = len(sheet.names) == 1
+    return [at for at in others if _prose(sheet.sample(at)) or (alone and not _counts(sheet.sample(at)))]
 
 
 def find_likes(sheet: Sheet, name: str | None) -> int | None:

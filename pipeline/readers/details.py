@@ -54,15 +54,15 @@ def with_lists_as_lines(sheet: Sheet) -> Sheet:
             for item in items or ()
         )
 
-    def read(wanted: Sequence[int]) -> Iterator[Block]:
-        for block in sheet.read(wanted):
+    def blocks(wanted: Sequence[int], kept: Sequence[int]) -> Iterator[Block]:
+        for block in sheet.read(wanted, kept):
             cells = [
                 pa.array(map(lines, column.to_pylist()), pa.string()) if _is_list(column.type) else column
                 for column in block.columns
             ]
             yield block._replace(columns=cells)
 
-    return replace(sheet, read=read)
+    return replace(sheet, blocks=blocks)
 
 
 def _is_list(kind: pa.DataType) -> bool:

@@ -43,6 +43,10 @@ def shown(text: str) -> str:
     return "".join(char if char.isprintable() or char == "\u3000" else "?" for char in text)
 
 
+def _shown_path(name: str) -> str:
+    return shown(os.fsencode(name).decode("utf-8", "replace"))
+
+
 class _Cursor(io.RawIOBase):
     """Reads a shared file from a position of its own."""
 
@@ -68,11 +72,15 @@ class _Cursor(io.RawIOBase):
 
 
 class File:
-    """The bytes of one input, which can be read any number of times."""
+    """The bytes of one input, which can be read any number of times.
+
+    `name` is for messages. Paths under a folder may name people, so only `source`, the name that the user
+    typed, and `origin`, which adds the file's number, may be stored.
+    """
 
     def __init__(self, path: Path, name: str, encoding: str | None) -> None:
         self.path = path
-        self.name = shown(os.fsencode(name).decode("utf-8", "replace"))
+        self.name = self.source = self.origin = _shown_path(name)
         self.suffix = Path(name.lower().removesuffix(".gz")).suffix
         self._encoding = encoding
         self._spool: BinaryIO | None = None
@@ -87,6 +95,8 @@ class File:
 
     def _prepare(self) -> None:
         if str(self.path) == "-":
+            if sys.stdin is None:
+                raise CaifengError("standard input is closed. Pipe a file in, or name one.")
             shutil.copyfileobj(sys.stdin.buffer, self._new_spool())
         elif not self.path.is_file():  # a pipe can be read only once
             with self.path.open("rb") as pipe:
@@ -189,8 +199,12 @@ def open_files(paths: Iterable[Path], encoding: str | None) -> Iterator[File]:
         if str(path) == "-":
             yield File(path, "stdin", encoding)
         elif path.is_dir():
-            for inner in _list_folder(path):
-                yield File(inner, (path.resolve().name / inner.relative_to(path)).as_posix(), encoding)
+            folder = Path(os.path.abspath(path)).name  # noqa: PTH100 (a link keeps the name that was typed)
+            for number, inner in enumerate(_list_folder(path), 1):
+                file = File(inner, (folder / inner.relative_to(path)).as_posix(), encoding)
+                file.source = _shown_path(folder)
+                file.origin = f"{file.source}/{number}"
+                yield file
         else:
             yield File(path, path.name, encoding)
 

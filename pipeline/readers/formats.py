@@ -33,7 +33,9 @@ def find_format(file: File, wanted: Collection[str]) -> str:
     return "text"
 
 
-def open_sheets(file: File, format: str | None, wanted: Collection[str]) -> list[Sheet]:
+def open_sheets(
+    file: File, format: str | None, wanted: Collection[str], kept: Collection[str] = ()
+) -> list[Sheet]:
     """`wanted` are the column names that the caller will ask for, by which a header is known."""
     format = format or find_format(file, wanted)
     if format == "parquet":
@@ -45,7 +47,7 @@ def open_sheets(file: File, format: str | None, wanted: Collection[str]) -> list
         return sheets
     file.head  # noqa: B018 (refuses a wrong encoding)
     if format in ("json", "jsonl"):
-        return [json_rows.json_sheet(file, wanted, lines=format == "jsonl")]
+        return [json_rows.json_sheet(file, wanted, kept, lines=format == "jsonl")]
     if format in ("csv", "tsv"):
         separator = "\t" if format == "tsv" else delimited.find_separator(file, wanted, surely=True)
         return [delimited.delimited_sheet(file, separator or ",", wanted)]

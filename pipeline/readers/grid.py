@@ -1,11 +1,12 @@
 """Rows of cells, from CSV or a workbook: where the header is, and which rows fit under it."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from itertools import islice
+from typing import Any
 
 from caifeng.pipeline.readers import columns
-from caifeng.pipeline.readers.sheet import SAMPLE_CHARS, Fault, Record, Sheet, from_records
+from caifeng.pipeline.readers.sheet import SAMPLE_CHARS, Fault, Record, Sheet, common_type, from_records
 
 Row = tuple[int, list[str] | Fault]
 TOP_ROWS = 30
@@ -61,7 +62,14 @@ def _filled(cells: list[str]) -> int:
     return sum(bool(cell.strip()) for cell in cells)
 
 
-def grid_sheet(name: str, about: str, rows: Callable[[], Iterator[Row]], wanted: Collection[str]) -> Sheet:
+def grid_sheet(
+    name: str,
+    about: str,
+    rows: Callable[[], Iterator[Row]],
+    wanted: Collection[str],
+    values: Callable[[int, int], Iterable[Any]] = lambda start, column: (),
+) -> Sheet:
+    """`values` gives a column's typed cells below a line, where the format has types."""
     numbered = top(rows())
     first = [cells for _, cells in numbered]
     at = named_header(first, wanted)
@@ -97,4 +105,11 @@ def grid_sheet(name: str, about: str, rows: Callable[[], Iterator[Row]], wanted:
             else:
                 yield line, Fault("ragged", f"{len(cells)} cells where {width} are expected")
 
-    return from_records(name, records, header, about=about, headed=at is not None)
+    return from_records(
+        name,
+        records,
+        header,
+        about=about,
+        headed=at is not None,
+        type_of=lambda column: common_type(values(start, column)),
+    )

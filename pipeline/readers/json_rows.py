@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Collection, Iterator
-from functools import lru_cache, partial
+from functools import lru_cache
 from typing import Any
+
+import pyarrow as pa
 
 from caifeng.pipeline.readers import columns, json_values
 from caifeng.pipeline.readers.files import File
-from caifeng.pipeline.readers.sheet import Fault, Record, Sheet, from_records
+from caifeng.pipeline.readers.sheet import Fault, Record, Sheet, common_type, from_records
 
 ENVELOPES = {
     *("data", "items", "list", "rows", "records", "result", "results"),
@@ -20,9 +22,9 @@ SCALARS = frozenset({str, int, float, bool, type(None)})
 
 
 class _Rows:
-    def __init__(self, wanted: Collection[str]) -> None:
+    def __init__(self, wanted: Collection[str], kept: Collection[str]) -> None:
         known = {columns.plain(name) for name in wanted}.union(*columns.TEXT, *columns.RESPONSE[:1])
-        self.paths = [name for name in wanted if "." in name]
+        self.paths = [name for name in (*wanted, *kept) if "." in name]
         self.is_text = lru_cache(10_000)(lambda key: columns.plain(key) in known)
 
     def of(self, value: Any) -> Iterator[dict[str, Any] | Fault]:
@@ -98,8 +100,8 @@ def _follow(value: Any, path: str) -> Any:
     return value
 
 
-def json_sheet(file: File, wanted: Collection[str], *, lines: bool) -> Sheet:
-    rows = _Rows(wanted)
+def json_sheet(file: File, wanted: Collection[str], kept: Collection[str], *, lines: bool) -> Sheet:
+    rows = _Rows(wanted, kept)
 
     def records() -> Iterator[Record]:
         flat: Collection[str] | None = None  # the keys of the last object that was one plain row
@@ -119,7 +121,16 @@ def json_sheet(file: File, wanted: Collection[str], *, lines: bool) -> Sheet:
                 yield line if lines else count, row
 
     about = f"{'JSONL' if lines else 'JSON'}, {file.encoding}"
-    return from_records(file.name, records, more_keys=partial(_late_likes, file), about=about)
+
+    def type_of(key: str) -> pa.DataType:
+        return common_type(row.get(key) for _, row in records() if isinstance(row, dict))
+
+    def more_keys(seen: list[str]) -> list[str]:
+        missing = [key for key in (*wanted, *kept) if key not in seen]
+        late = [key for key in missing if any(isinstance(row, dict) and key in row for _, row in records())]
+        return list(dict.fromkeys([*late, *_late_likes(file, seen)]))
+
+    return from_records(file.name, records, more_keys=more_keys, type_of=type_of, about=about)
 
 
 def _late_likes(file: File, seen: Collection[str]) -> list[str]:

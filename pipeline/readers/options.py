@@ -3,9 +3,11 @@
 import codecs
 from dataclasses import dataclass, field
 
+from caifeng.pipeline import schema
 from caifeng.pipeline.schema import KINDS, Kind
 
 FORMATS = ("csv", "tsv", "json", "jsonl", "text", "parquet", "excel", "kindle", "weread")
+OWN_COLUMNS = frozenset({*schema.PAIR.names, "quality", "reason", "detail", "stage", "messages"})
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,8 +28,22 @@ class ReadOptions:
     encoding: str | None = field(
         default=None, metadata={"help": "The encoding of text files, such as utf-8, gb18030 or big5."}
     )
+    source: str | None = field(
+        default=None, metadata={"help": "The source to give these rows; else the file's or folder's name."}
+    )
+    keep_columns: tuple[str, ...] = field(
+        default=(),
+        metadata={"flag": "--keep-column", "help": "A column to carry to the export. Repeat it for more."},
+    )
 
     def __post_init__(self) -> None:
+        names = [self.keep_columns] if isinstance(self.keep_columns, str) else self.keep_columns
+        object.__setattr__(self, "keep_columns", tuple(dict.fromkeys(names)))
+        for name in self.keep_columns:
+            if name in OWN_COLUMNS:
+                raise ValueError(f"{name} is one of caifeng's own columns. Rename yours in order to keep it")
+        if self.source is not None and not (self.source.strip() and self.source.isprintable()):
+            raise ValueError(f"source must be a name in printable characters, not {self.source!r}")
         if self.kind not in (None, *KINDS):
             raise ValueError(f"kind must be one of {', '.join(KINDS)}, not {self.kind!r}")
         if self.format not in (None, *FORMATS):

@@ -54,14 +54,14 @@ def read_pairs(
     while files:
         file = files.pop(0)
         if format == "parallel" or (format is None and SIDE.fullmatch(file.path.name)):
-            table = _parallel(*_sides(file, files, encoding))
+            table = _parallel(*find_sides(file, files, encoding))
         else:
-            table = _read_file(file, format or _find_layout(file), details)
+            table = _read_file(file, format or find_layout(file), details)
         sides = [pc.utf8_trim_whitespace(table[name]) for name in PAIRS.names]
         table = _with_sides(table, sides).filter(pc.and_(*(pc.not_equal(side, "") for side in sides)))
         if not len(table):
             raise CaifengError(f"{file.name} holds no pair of turns. Check it, or give --format.")
-        tables.append(_join_words(table))
+        tables.append(_with_sides(table, join_words(table.columns[:2])))
     table = _stacked(tables)
     return (
         pa.table([column.fill_null("") for column in table.columns], table.column_names) if details else table
@@ -76,7 +76,8 @@ def _with_sides(table: pa.Table, sides: list[pa.ChunkedArray]) -> pa.Table:
     return pa.table([*sides, *table.columns[2:]], table.column_names)
 
 
-def _find_layout(file: File) -> str:
+def find_layout(file: File) -> str:
+    """The dialogue format of a file, or `text` if its lines do not pair up."""
     format = find_format(file, ())
     if format not in ("csv", "text"):
         return format
@@ -89,16 +90,16 @@ def _find_layout(file: File) -> str:
             return layout
     if format == "text" and ("E" in lines or "\n\n" in "\n".join(head).strip()):
         return "blocks"
-    if format == "csv":
-        return format
-    raise CaifengError(
-        f"{file.name} does not show how its lines pair up. Give --format, one of {', '.join(LAYOUTS)}."
-    )
+    return format
 
 
 def _read_file(file: File, format: str, details: bool) -> pa.Table:
+    if format == "text":
+        raise CaifengError(
+            f"{file.name} does not show how its lines pair up. Give --format, one of {', '.join(LAYOUTS)}."
+        )
     if format in LAYOUTS:
-        return _pair_up(file, _blocks(file) if format == "blocks" else _split_lines(file, format))
+        return _pair_up(file, line_dialogues(file, format))
     if format in ("json", "jsonl"):
         values = partial(json_values.values, file, lines=format == "jsonl")
         if any(_turn_lists(next((value for _, value in values() if isinstance(value, list | dict)), None))):
@@ -215,6 +216,10 @@ def _runs(turns: list[Any]) -> Iterator[list[str]]:
     yield run
 
 
+def line_dialogues(file: File, layout: str, *, wrong_replies: bool = False) -> Iterator[Dialogue]:
+    return _blocks(file) if layout == "blocks" else _split_lines(file, layout, wrong_replies)
+
+
 def _blocks(file: File) -> Iterator[Dialogue]:
     marked = any(line.strip() == "E" for line in file.head[:2])  # E opens a dialogue, and M a turn
     lines = enumerate((line.strip() for line in file.lines()), 1)
@@ -224,15 +229,15 @@ def _blocks(file: File) -> Iterator[Dialogue]:
             yield numbers[0], [turn.removeprefix("M") if marked else turn for turn in turns]
 
 
-def _split_lines(file: File, layout: str) -> Iterator[Dialogue]:
+def _split_lines(file: File, layout: str, wrong_replies: bool) -> Iterator[Dialogue]:
     for number, line in enumerate(file.lines(), 1):
         turns = BOT_MARKUP.sub(" ", line).split(" | ", 1) if layout == "bars" else line.split("\t")
         label = turns.pop(0) if layout == "labelled" else "1"
-        if line.strip() and label != "0":  # 0 marks a wrong reply
-            yield number, turns if len(turns) > 1 and label == "1" else None
+        if line.strip() and (wrong_replies or label != "0"):  # 0 marks a wrong reply
+            yield number, turns if len(turns) > 1 and label in ("0", "1") else None
 
 
-def _sides(file: File, others: list[File], encoding: str | None) -> tuple[File, File]:
+def find_sides(file: File, others: list[File], encoding: str | None) -> tuple[File, File]:
     """The file of contexts and the file of responses. The partner is taken out of `others`."""
     side = SIDE.fullmatch(file.path.name)
     if not side:
@@ -277,13 +282,10 @@ def _pair_up(file: File | Sheet, dialogues: Iterable[Dialogue]) -> pa.Table:
     return pa.table([[pair[0] for pair in pairs], [pair[1] for pair in pairs]], schema=PAIRS)
 
 
-def _join_words(table: pa.Table) -> pa.Table:
+def join_words(sides: list[pa.ChunkedArray]) -> list[pa.ChunkedArray]:
     """Undo word segmentation, where the file shows it. Spaces between Latin words stay."""
-    sample = "\n".join(cell for side in table.slice(0, 1000).columns[:2] for cell in side.to_pylist())
+    sample = "\n".join(cell for side in sides for cell in side[:1000].to_pylist())
     gaps = len(re.findall("[\u4e00-\u9fff] (?=[\u4e00-\u9fff])", sample))
     if gaps <= 0.25 * len(columns.HAN.findall(sample)):
-        return table
-    joined = [
-        pc.replace_substring_regex(side, r"\pZ*([^\x00-\x7f\pZ])\pZ*", r"\1") for side in table.columns[:2]
-    ]
-    return _with_sides(table, joined)
+        return sides
+    return [pc.replace_substring_regex(side, r"\pZ*([^\x00-\x7f\pZ])\pZ*", r"\1") for side in sides]

@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 from caifeng import CaifengError
 from caifeng.pipeline.readers import limits
 from caifeng.pipeline.readers.files import SURROGATE, File, shown
-from caifeng.pipeline.readers.sheet import SAMPLE_CHARS, SAMPLE_ROWS, Block, Sheet, as_text
+from caifeng.pipeline.readers.sheet import SAMPLE_CHARS, SAMPLE_ROWS, Block, Sheet, as_kept_text, as_text
 
 
 @contextmanager
@@ -48,7 +48,12 @@ def parquet_sheet(file: File) -> Sheet:
         about="Parquet",
         names=names,
         sample=sample,
-        read=lambda columns: blocks(columns, limits.CHUNK_ROWS),
+        blocks=lambda columns, kept: (
+            block._replace(
+                columns=[*block.columns[: len(columns)], *map(_kept, block.columns[len(columns) :])]
+            )
+            for block in blocks([*columns, *kept], limits.CHUNK_ROWS)
+        ),
         size=size,
     )
 
@@ -117,13 +122,44 @@ def _plain(column: pa.Array) -> pa.Array:
     return column.cast(pa.string()) if _is_text(column.type) else column
 
 
+def _kept(column: pa.Array) -> pa.Array:
+    """Numbers, booleans and times as they are, and anything else as text."""
+    if column.type == pa.string() or pa.types.is_decimal(column.type):
+        return column
+    if pa.types.is_primitive(column.type) and not pa.types.is_null(column.type):
+        return column
+    return pa.array(map(as_kept_text, column.to_pylist()), pa.string())
+
+
 def _sample(column: pa.Array) -> list[str]:
+    if pa.types.is_temporal(column.type):  # Python's own times cannot hold nanoseconds
+        column = column.cast(pa.string())
     cells = ((as_text(value) or "").strip()[:SAMPLE_CHARS] for value in column[:SAMPLE_ROWS].to_pylist())
     return [cell for cell in cells if cell]
 
 
+def _as_frame(data: Any) -> Any:
+    if isinstance(data, pa.Table | pa.RecordBatch):
+        return data
+    if isinstance(data, pa.Array | pa.ChunkedArray):
+        return pa.table({"text": data})
+    import pandas as pd
+
+    if isinstance(data, pd.DataFrame):
+        return data
+    if not isinstance(data, list | tuple | pd.Series | np.ndarray):
+        raise CaifengError(f"a {type(data).__name__} cannot be read. Give a DataFrame, or a list of texts.")
+    items = list(data)
+    if items and all(isinstance(item, dict) for item in items):
+        return pd.DataFrame(items, dtype=object)
+    if any(isinstance(item, list | tuple | dict | np.ndarray) for item in items):
+        raise CaifengError("the list holds more than texts. Give a DataFrame, or a list of texts.")
+    return pd.DataFrame({"text": pd.Series(items, dtype=object)})
+
+
 def frame_sheet(frame: Any) -> Sheet:
-    """A pandas DataFrame or an Arrow table. Only the columns asked for are converted."""
+    """A DataFrame, an Arrow table, or a list or Series of texts. Only the columns asked for are converted."""
+    frame = _as_frame(frame)
     arrow = isinstance(frame, pa.Table | pa.RecordBatch)
 
     @cache
@@ -139,8 +175,10 @@ def frame_sheet(frame: Any) -> Sheet:
                 values = pa.array([SURROGATE.sub("\ufffd", cell) for cell in cells], pa.string())
         return _plain(values.combine_chunks() if isinstance(values, pa.ChunkedArray) else values)
 
-    def read(columns: Sequence[int]) -> Iterator[Block]:
-        yield Block(np.arange(1, len(frame) + 1), [column(at) for at in columns])
+    def blocks(columns: Sequence[int], kept: Sequence[int]) -> Iterator[Block]:
+        yield Block(np.arange(1, len(frame) + 1), [*map(column, columns), *map(_kept, map(column, kept))])
 
     names = frame.column_names if arrow else [str(name) for name in frame.columns]
-    return Sheet(name="The table", about="", names=names, sample=lambda at: _sample(column(at)), read=read)
+    return Sheet(
+        name="The table", about="", names=names, sample=lambda at: _sample(column(at)), blocks=blocks
+    )

@@ -1,7 +1,7 @@
 """From sheets to rows of the project's schema."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -25,9 +25,15 @@ Plan = dict[str, int]  # which column of a sheet fills which column of ROW
 
 @dataclass(frozen=True)
 class Reading:
-    """One file. `note` says how it is read; `size` counts its rows where that is cheap."""
+    """One file on its way in.
+
+    `name` is the source of its rows, and holds only what the user typed. `path_shown`, and `note`, which
+    says how the file is read, are for the terminal and must not be stored. `digest` is of the file's bytes,
+    whatever the options. `size` counts the rows where that is cheap.
+    """
 
     name: str
+    path_shown: str
     digest: str
     note: str
     size: int | None
@@ -41,35 +47,39 @@ def open_inputs(paths: Iterable[Path], options: ReadOptions, own: pa.Schema = RO
     """
     wanted = [name for name in (options.text_column, options.likes_column) if name]
     for file in open_files(paths, options.encoding):
-        sheets = open_sheets(file, options.format, wanted)
+        sheets = open_sheets(file, options.format, wanted, options.keep_columns)
         plans = [(sheet, _plan(sheet, options, own)) for sheet in sheets]
         if not plans:
             raise CaifengError(f"{file.name} has no readable row. Check that it is whole, or give --format.")
+        for sheet in sheets:
+            _kept(sheet, options)  # a wrong name is refused before any row is read
         note = "; ".join(_describe(sheet, plan) for sheet, plan in plans)
-        yield Reading(file.name, file.digest, note, sheets[0].size, _chunks(file, plans, options))
+        source = options.source or file.source
+        yield Reading(source, file.name, file.digest, note, sheets[0].size, _chunks(file, plans, options))
 
 
 def read_frame(frame: Any, options: ReadOptions) -> pa.Table:
-    """One row for each row of a DataFrame or Arrow table. Likes that cannot be read are unknown."""
+    """One row for each row of a DataFrame or Arrow table, or for each text of a list, tuple or Series.
+
+    Likes that cannot be read are unknown.
+    """
     sheet = frame_sheet(frame)
     plan = _plan(sheet, options)
-    return _rows(sheet, plan, next(sheet.read(list(plan.values()))), options, None)[0]
+    block = next(sheet.read(list(plan.values()), _kept(sheet, options)))
+    return _rows(sheet, plan, block, options, options.source, None)[0]
 
 
-def read_columns(path: Path, names: Sequence[str], options: ReadOptions) -> pa.Table:
-    """The columns `names` of a tabular file, as strings."""
-    tables = [pa.schema(dict.fromkeys(names, pa.string())).empty_table()]
-    for file in open_files([path], options.encoding):
-        for sheet in open_sheets(file, options.format, names):
-            tables.append(read_strings(sheet, {name: columns.named(sheet, name) for name in names}))
-    return pa.concat_tables(tables)
+def _kept(sheet: Sheet, options: ReadOptions) -> list[int]:
+    return [columns.named(sheet, name) for name in options.keep_columns]
 
 
 def read_strings(sheet: Sheet, plan: Plan) -> pa.Table:
     schema = pa.schema(dict.fromkeys(plan, pa.string()))
     tables, broken = [schema.empty_table()], []
     for block in sheet.read(list(plan.values())):
-        cells = [_cast(sheet, at, cells) for at, cells in zip(plan.values(), block.columns, strict=True)]
+        cells = [
+            cast_column(sheet, at, cells) for at, cells in zip(plan.values(), block.columns, strict=True)
+        ]
         tables.append(pa.table(cells, schema=schema))
         broken += [line for line, _ in block.faults]
     warn_broken(sheet.name, broken)
@@ -111,7 +121,7 @@ def _describe(sheet: Sheet, plan: Plan) -> str:
     return f"{sheet.about}, text from column {columns.listed(sheet, [plan['text']])}, {likes}"
 
 
-def _cast(sheet: Sheet, at: int, cells: pa.Array, kind: pa.DataType | None = None) -> pa.Array:
+def cast_column(sheet: Sheet, at: int, cells: pa.Array, kind: pa.DataType | None = None) -> pa.Array:
     try:
         return cells.cast(kind or pa.string(), safe=not pa.types.is_timestamp(cells.type))
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
@@ -121,37 +131,38 @@ def _cast(sheet: Sheet, at: int, cells: pa.Array, kind: pa.DataType | None = Non
         ) from None
 
 
-def _origins(sheet: Sheet, lines: Any) -> pa.Array:
-    return numbered(f"{sheet.name}:", lines)
-
-
 def _rows(
-    sheet: Sheet, plan: Plan, block: Block, options: ReadOptions, source: str | None
+    sheet: Sheet, plan: Plan, block: Block, options: ReadOptions, source: str | None, origin: str | None
 ) -> tuple[pa.Table, pa.Array]:
     """The rows of a block, and for each the likes cell that could not be read, or null."""
     size = len(block.lines)
-    cells = dict(zip(plan, block.columns, strict=True))
+    cells = dict(zip(plan, block.columns[: len(plan)], strict=True))
     values: dict[str, Any] = {"kind": options.kind or sheet.kind or "comment", "source": source}
-    if source and "origin" not in cells:
-        values["origin"] = _origins(sheet, block.lines)
-    values["text"] = _cast(sheet, plan["text"], cells.pop("text")).fill_null("")
+    if options.source:
+        cells.pop("source", None)
+    if origin and "origin" not in cells:
+        values["origin"] = numbered(f"{origin}:", block.lines)
+    values["text"] = cast_column(sheet, plan["text"], cells.pop("text")).fill_null("")
     unreadable = pa.nulls(size, pa.string())
     if (likes := cells.pop("likes", None)) is not None:
-        likes = likes if pa.types.is_signed_integer(likes.type) else _cast(sheet, plan["likes"], likes)
+        likes = likes if pa.types.is_signed_integer(likes.type) else cast_column(sheet, plan["likes"], likes)
         values["likes"], bad = parse_likes(likes)
         if bad.true_count:
             unreadable = pc.if_else(bad, pc.utf8_slice_codeunits(likes, 0, 20), None)
     for name, column in cells.items():
         if pa.types.is_string(column.type):
             column = pc.if_else(pc.equal(column, ""), None, column)
-        values[name] = _cast(sheet, plan[name], column, SCORED.field(name).type)
+        values[name] = cast_column(sheet, plan[name], column, SCORED.field(name).type)
     if "kind" in cells:
         values["kind"] = options.kind or values["kind"].fill_null("comment")
-    return make_table(SCORED if "toxicity" in cells else ROW, size, **values), unreadable
+    rows = make_table(SCORED if "toxicity" in cells else ROW, size, **values)
+    for name, column in zip(options.keep_columns, block.columns[len(plan) :], strict=True):
+        rows = rows.append_column(name, column)
+    return rows, unreadable
 
 
-def _chunk(sheet: Sheet, plan: Plan, block: Block, options: ReadOptions, source: str) -> Chunk:
-    rows, unreadable = _rows(sheet, plan, block, options, source)
+def _chunk(sheet: Sheet, plan: Plan, block: Block, options: ReadOptions, source: str, origin: str) -> Chunk:
+    rows, unreadable = _rows(sheet, plan, block, options, source, origin)
     text = rows["text"]
     empty = pc.or_(pc.equal(pc.binary_length(text), 0), pc.utf8_is_space(text)).combine_chunks()
     aside = pc.or_(empty, unreadable.is_valid())
@@ -167,7 +178,7 @@ def _chunk(sheet: Sheet, plan: Plan, block: Block, options: ReadOptions, source:
         text="",
         kind=options.kind or sheet.kind or "comment",
         source=source,
-        origin=_origins(sheet, lines),
+        origin=numbered(f"{origin}:", lines),
         reason=[fault.reason for _, fault in block.faults],
         detail=[fault.detail for _, fault in block.faults],
     )
@@ -178,13 +189,16 @@ def _chunk(sheet: Sheet, plan: Plan, block: Block, options: ReadOptions, source:
 def _chunks(file: File, plans: list[tuple[Sheet, Plan]], options: ReadOptions) -> Iterator[Chunk]:
     kept, first = 0, ""
     reasons: Counter[str] = Counter()
-    for sheet, plan in plans:
-        for block in sheet.read(list(plan.values())):
-            chunk = _chunk(sheet, plan, block, options, file.name)
+    for number, (sheet, plan) in enumerate(plans, 1):
+        origin = file.origin if len(plans) == 1 else f"{file.origin}/{number}"
+        for block in sheet.read(list(plan.values()), _kept(sheet, options)):
+            chunk = _chunk(sheet, plan, block, options, options.source or file.source, origin)
             kept += len(chunk.rows)
             reasons.update(chunk.broken["reason"].to_pylist())
             for row in chunk.broken.slice(0, 1).to_pylist():
-                first = first or shown(f"{row['origin']}, {row['detail'] or row['reason']}")
+                first = first or shown(
+                    f"{row['origin'].replace(origin, sheet.name, 1)}, {row['detail'] or row['reason']}"
+                )
             yield chunk
     if reasons["invalid_bytes"] > kept:
         raise file.undecodable()

@@ -1,12 +1,15 @@
 """What every format is turned into: named columns, read in blocks."""
 
-from collections.abc import Callable, Iterator, Sequence
+import json
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from datetime import date, datetime
 from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from caifeng.pipeline.readers import limits
 from caifeng.pipeline.readers.files import SURROGATE
@@ -34,14 +37,18 @@ Record = tuple[int, list[str] | dict[str, Any] | Fault]
 
 @dataclass(frozen=True, kw_only=True)
 class Sheet:
-    name: str  # what stands before the line number in an origin
+    name: str  # for messages only
     about: str
     names: list[str]
     sample: Callable[[int], list[str]]  # the first filled cells of a column
-    read: Callable[[Sequence[int]], Iterator[Block]]  # only these columns
+    blocks: Callable[[Sequence[int], Sequence[int]], Iterator[Block]]
     headed: bool = True
     size: int | None = None
     kind: Kind | None = None  # set by formats that are not tables, whose columns are named as in ROW
+
+    def read(self, columns: Sequence[int], kept: Sequence[int] = ()) -> Iterator[Block]:
+        """Blocks of these columns, followed by the `kept` ones, each of which has one type throughout."""
+        return self.blocks(columns, kept)
 
 
 def as_text(value: Any) -> str | None:
@@ -53,11 +60,38 @@ def as_text(value: Any) -> str | None:
     return str(int(value) if isinstance(value, float) and value.is_integer() else value)
 
 
+def as_kept_text(value: Any) -> str | None:
+    """A cell that the user asked to keep. Lists and objects become JSON."""
+    if isinstance(value, list | dict):
+        return json.dumps(value, ensure_ascii=False, default=str)
+    return as_text(value)
+
+
+def common_type(values: Iterable[Any]) -> pa.DataType:
+    """The type that holds all the values of a column exactly, or else text."""
+    types = {
+        str if type(value) is int and abs(value) >= 2**63 else type(value)
+        for value in values
+        if value is not None and value != ""
+    }
+    for allowed, common in (
+        ({int}, pa.int64()),
+        ({int, float}, pa.float64()),
+        ({bool}, pa.bool_()),
+        ({date}, pa.date32()),
+        ({date, datetime}, pa.timestamp("us")),
+    ):
+        if types and types <= allowed:
+            return common
+    return pa.string()
+
+
 def from_records(
     name: str,
     records: Callable[[], Iterator[Record]],
     names: list[str] | None = None,
     more_keys: Callable[[list[str]], list[str]] | None = None,
+    type_of: Callable[[Any], pa.DataType] = lambda key: pa.string(),
     **about: Any,
 ) -> Sheet:
     """A sheet of lists of cells under `names`, or else of objects, whose keys are the names."""
@@ -72,16 +106,27 @@ def from_records(
         samples |= {key: [] for key in more_keys(list(samples))}
     samples = samples or {"text": []}  # so that a file of broken rows is read, and says what is wrong
     keys = list(samples)
+
+    def blocks(columns: Sequence[int], kept: Sequence[int]) -> Iterator[Block]:
+        types = [pa.string()] * len(columns) + [type_of(keys[at]) for at in kept]
+        for block in _blocks(name, records(), [keys[at] for at in columns], [keys[at] for at in kept]):
+            yield block._replace(columns=list(map(_typed, block.columns, types)))
+
     return Sheet(
         name=name,
         names=names or keys,
         sample=lambda column: samples[keys[column]],
-        read=lambda columns: _blocks(name, records(), [keys[column] for column in columns]),
+        blocks=blocks,
         **about,
     )
 
 
-def _blocks(name: str, records: Iterator[Record], keys: list[Any]) -> Iterator[Block]:
+def _typed(cells: pa.Array, to: pa.DataType) -> pa.Array:
+    return cells if to == pa.string() else pc.if_else(pc.equal(cells, ""), None, cells).cast(to)
+
+
+def _blocks(name: str, records: Iterator[Record], read: list[Any], kept: list[Any]) -> Iterator[Block]:
+    keys = [(key, as_text) for key in read] + [(key, as_kept_text) for key in kept]
     while True:
         lines: list[int] = []
         cells: list[str | None] = []  # row after row
@@ -92,10 +137,10 @@ def _blocks(name: str, records: Iterator[Record], keys: list[Any]) -> Iterator[B
                 faults.append((line, record))
                 continue
             lines.append(line)
-            for key in keys:
+            for key, convert in keys:
                 cell = record.get(key) if isinstance(record, dict) else record[key]
                 if not isinstance(cell, str):
-                    cell = as_text(cell)
+                    cell = convert(cell)
                 elif (size := len(cell)) > limits.CELL_CHARS:
                     raise limits.long_cell(f"{name}:{line}")
                 else:

@@ -6,6 +6,7 @@ import zlib
 from collections import Counter
 from collections.abc import Collection, Iterator
 from functools import partial
+from itertools import islice
 from typing import Any
 
 from caifeng import CaifengError
@@ -47,6 +48,7 @@ def workbook_sheets(file: File, wanted: Collection[str]) -> tuple[list[Sheet], l
             f"Excel sheet {shown(page.name)}",
             partial(_rows, page),
             wanted,
+            partial(_values, page),
         )
         for page in chosen
     ]
@@ -56,6 +58,12 @@ def workbook_sheets(file: File, wanted: Collection[str]) -> tuple[list[Sheet], l
 def _rows(page: Any) -> Iterator[grid.Row]:
     for number, cells in enumerate(page.iter_rows(), 1):
         yield number, [as_text(cell) or "" for cell in cells]
+
+
+def _values(page: Any, start: int, column: int) -> Iterator[Any]:
+    for cells in islice(page.iter_rows(), start, None):
+        cell = cells[column]
+        yield int(cell) if isinstance(cell, float) and cell.is_integer() else cell
 
 
 def _check_size(file: File) -> None:

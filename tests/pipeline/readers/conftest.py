@@ -25,7 +25,7 @@ def read():
     def read(path, **options):
         (reading,) = open_inputs([path], ReadOptions(**options))
         chunks = list(reading.chunks)
-        rows = pa.concat_tables([ROW.empty_table(), *(chunk.rows for chunk in chunks)])
+        rows = pa.concat_tables([chunk.rows for chunk in chunks] or [ROW.empty_table()])
         broken = pa.concat_tables([BROKEN.empty_table(), *(chunk.broken for chunk in chunks)])
         return SimpleNamespace(
             reading=reading,

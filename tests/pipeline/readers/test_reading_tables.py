@@ -267,7 +267,7 @@ def test_what_a_csv_writer_wrote_is_read_back(tmp_path_factory, cells):
     path = tmp_path_factory.getbasetemp() / "written.csv"
     with path.open("w", encoding="utf-8", newline="") as file:
         csv.writer(file).writerows([["text", "likes"], *([text, 1] for text in texts)])
-    assert read_columns(path, ["text"], ReadOptions(encoding="utf-8"))["text"].to_pylist() == texts
+    assert read_columns(path, ["text"], options=ReadOptions(encoding="utf-8"))["text"].to_pylist() == texts
 
 
 @settings(max_examples=200)
@@ -297,7 +297,7 @@ def test_a_workbook_gives_every_sheet_with_text(read, tmp_path, caplog):
     book.save(tmp_path / "a.xlsx")
     got = read(tmp_path / "a.xlsx")
     assert got.liked == BOTH
-    assert got.rows["origin"].to_pylist() == ["a.xlsx:甲:4", "a.xlsx:乙:4"]
+    assert got.rows["origin"].to_pylist() == ["a.xlsx/1:4", "a.xlsx/2:4"]
     assert "passed over sheets with no text column: Sheet" in caplog.text
 
 
@@ -341,7 +341,7 @@ def test_a_folder_is_read_in_order_and_says_what_it_passed_over(write, tmp_path,
     for name in ["b.csv", "a/z.csv", ".git/x.csv", "._b.csv", "photo.jpg", "README.txt"]:
         write(f"in/{name}", CSV)
     readings = list(open_inputs([tmp_path / "in"], ReadOptions()))
-    assert [reading.name for reading in readings] == ["in/a/z.csv", "in/b.csv"]
+    assert [reading.path_shown for reading in readings] == ["in/a/z.csv", "in/b.csv"]
     assert "passed over 4" in caplog.text
 
 
@@ -366,4 +366,4 @@ def test_a_frame_keeps_every_row_in_order():
 
 def test_named_columns_come_as_strings(write):
     path = write("a.jsonl", json.dumps({"句": A, "label": 1}))
-    assert read_columns(path, ["句", "label"], ReadOptions()).to_pylist() == [{"句": A, "label": "1"}]
+    assert read_columns(path, ["句", "label"]).to_pylist() == [{"句": A, "label": "1"}]
