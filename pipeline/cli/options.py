@@ -84,7 +84,8 @@ def _parameters(settings_type: type) -> list[inspect.Parameter]:
     for field in fields(settings_type):
         hint = list[str] if typing.get_origin(hints[field.name]) is tuple else hints[field.name]
         shown = False if field.default in (None, ()) else str(field.default)
-        option = typer.Option(help=field.metadata["help"], show_default=shown)
+        names = [field.metadata["flag"]] if "flag" in field.metadata else []
+        option = typer.Option(*names, help=field.metadata["help"], show_default=shown)
         annotation = Annotated[hint | None, option]  # type: ignore[valid-type]
         kind = inspect.Parameter.KEYWORD_ONLY
         parameters.append(inspect.Parameter(field.name, kind, default=None, annotation=annotation))
