@@ -2,46 +2,26 @@
 
 import sys
 from collections.abc import Callable
-from functools import cached_property
 from typing import Any, NamedTuple, TypeVar, cast
 
+import numba
 import numpy as np
 import pyarrow as pa
 
 Function = TypeVar("Function", bound=Callable[..., object])
 
 
-class _Kernel:
-    """Stands in for a compiled function, so that a command that calls none never imports numba."""
-
-    def __init__(self, function: Callable[..., object]) -> None:
-        self._function = function
-
-    @cached_property
-    def compiled(self) -> Any:
-        from caifeng.filters.compiling import compiled
-
-        return compiled(self._function)
-
-    @property
-    def _numba_type_(self) -> Any:
-        """This lets one kernel call another."""
-        return self.compiled._numba_type_
-
-    def __call__(self, *arguments: object) -> Any:
-        return self.compiled(*arguments)
-
-
 def kernel(function: Function) -> Function:
     """Compile at the first call, keep the result on disk, and run without the GIL.
 
-    The function can fill the arrays that it is given, but make none.
+    numba compiles again only when the kernel's own file changes. So a kernel must use only the kernels and
+    constants of that file, and take everything else as an argument.
     """
-    return cast(Function, _Kernel(function))
+    return cast(Function, numba.njit(cache=True, nogil=True)(function))
 
 
 def pooled(size: int, dtype: Any) -> np.ndarray:
-    """`np.empty` in memory that Arrow has freed. NumPy's would be fresh, and the system must clear that."""
+    """Like `np.empty`, but from Arrow's memory pool, whose reused pages are quicker than fresh ones."""
     return np.frombuffer(pa.allocate_buffer(size * np.dtype(dtype).itemsize), dtype)
 
 
@@ -82,12 +62,12 @@ def utf8_buffers(texts: pa.Array) -> tuple[np.ndarray, np.ndarray]:
         np.frombuffer(starts, np.int64)[texts.offset : texts.offset + len(texts) + 1],
     )
     for view in views:
-        view.flags.writeable = False  # numba would compile a writable array's kernel apart
+        view.flags.writeable = False  # numba would compile a second kernel for writable arrays
     return views
 
 
 @kernel
-def code_at(data: np.ndarray, at: int) -> tuple[np.uint32, int]:
+def _code_at(data: np.ndarray, at: int) -> tuple[np.uint32, int]:
     """The code point whose UTF-8 starts at `at`, and where the next one starts."""
     # numba checks a signed index for wrap-around, which here would double the time.
     first = np.int64(data[np.uint64(at)])
@@ -108,7 +88,7 @@ def _decode(data: np.ndarray, starts: np.ndarray, codes: np.ndarray, offsets: np
     for row in range(len(starts) - 1):
         at, stop = starts[row], starts[row + 1]
         while at < stop:
-            codes[np.uint64(count)], at = code_at(data, at)
+            codes[np.uint64(count)], at = _code_at(data, at)
             count += 1
         offsets[row + 1] = count
 

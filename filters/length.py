@@ -1,3 +1,5 @@
+"""The length filter."""
+
 from dataclasses import dataclass, field
 from typing import Literal
 

@@ -1,3 +1,5 @@
+"""The likes filter."""
+
 from dataclasses import dataclass, field
 
 import pyarrow as pa

@@ -40,13 +40,15 @@ class _Rewritten(NamedTuple):
     unsettled: np.ndarray
 
     def take(self, places: np.ndarray) -> "_Rewritten":
-        return _Rewritten(*(column.take(places) for column in self))
+        return _Rewritten(
+            self.rows[places], self.texts.take(places), self.cues[places], self.unsettled[places]
+        )
 
     def merge(self, other: "_Rewritten") -> "_Rewritten":
         both = _Rewritten(
             np.append(self.rows, other.rows),
             pa.concat_arrays([self.texts, other.texts]),
-            np.append(self.cues, other.cues),
+            np.concatenate([self.cues, other.cues]),
             np.append(self.unsettled, other.unsettled),
         )
         return both.take(np.argsort(both.rows, kind="stable"))
@@ -54,7 +56,7 @@ class _Rewritten(NamedTuple):
 
 @cache
 def _scanner() -> Scanner:
-    return Scanner(cue for rules in (REWRITES, REJECTIONS) for rule in rules for cue in rule.cues)
+    return Scanner(rule.cues for rules in (REWRITES, REJECTIONS) for rule in rules)
 
 
 @dataclass(frozen=True, kw_only=True)

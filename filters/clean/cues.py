@@ -2,16 +2,17 @@
 
 import re
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from caifeng.filters.codepoints import code_at, kernel, utf8_buffers
+from caifeng.filters.codepoints import CodePoints, kernel
 
 EDGE = "\ud800"  # stands before and after every row; no text can hold a surrogate
 _EDGE_CODE = ord(EDGE)
+_RUN_LENGTH = 4
 
 
 class Cue(NamedTuple):
@@ -21,62 +22,99 @@ class Cue(NamedTuple):
     second: str = ""
 
 
-def words(spaced: str) -> Cue:
-    """A cue for any of these two-character words."""
-    first, second = zip(*spaced.split(), strict=True)
-    return Cue("".join(first), "".join(second))
+RUN = Cue("four times the same character")
+
+
+def words(spaced: str) -> list[Cue]:
+    """A cue for each of these two-character words."""
+    return [Cue(first, second) for first, second in map(tuple, spaced.split())]
+
+
+def ranges(characters: str) -> list[slice]:
+    """The code points of `characters`, in which `a-z` is a range."""
+    found = re.findall("(.)(?:-(.))?", characters, re.DOTALL)
+    return [slice(ord(low), ord(high or low) + 1) for low, high in found]
 
 
 def mark(table: np.ndarray, characters: str, bits: int) -> None:
     """Set `bits` for each of `characters` in a table by code point."""
-    for low, high in re.findall("(.)(?:-(.))?", characters, re.DOTALL):
-        table[ord(low) : ord(high or low) + 1] |= table.dtype.type(bits)
-
-
-RUN = Cue("four times the same character")
+    for codes in ranges(characters):
+        table[codes] |= table.dtype.type(bits)
 
 
 class Scanner:
-    """Gives each row a bit for each cue that it holds."""
+    """Tells which rules' cues each row holds. There may be any number of rules and of cues.
 
-    def __init__(self, cues: Iterable[Cue]) -> None:
-        self._bits = {cue: 1 << place for place, cue in enumerate(dict.fromkeys([RUN, *cues]))}
-        self._table = np.zeros((sys.maxunicode + 1, 3), np.uint64)
-        alone, first, second = self._table.T
-        for cue, bit in list(self._bits.items())[1:]:
-            mark(first if cue.second else alone, cue.first() if callable(cue.first) else cue.first, bit)
-            mark(second, cue.second, bit)
+    Characters that no cue tells apart form a class. A table gives, for each pair of neighbouring classes, the
+    rules that they cue, as one bit for each rule in as many 64-bit words as that takes.
+    """
+
+    def __init__(self, rules: Iterable[Sequence[Cue]]) -> None:
+        self._bits = {cues: place for place, cues in enumerate(dict.fromkeys([(RUN,), *map(tuple, rules)]))}
+        self.width = (len(self._bits) + 63) // 64
+        cues = [(_first(cue), cue.second, bit) for own, bit in self._bits.items() if bit for cue in own]
+        self._classes, members = _classify({side for *sides, _ in cues for side in sides if side})
+        count = int(self._classes.max()) + 1
+        self._pairs = np.zeros((self.width, count, count), np.uint64)
+        for first, second, bit in cues:
+            word, flag = self._pairs[bit // 64], np.uint64(1 << bit % 64)
+            word[np.ix_(members[first], members[second]) if second else members[first]] |= flag
 
     def scan(self, texts: pa.Array) -> np.ndarray:
-        found = np.empty(len(texts), np.uint64)
-        _scan(*utf8_buffers(texts), self._table, found)
+        """The bits of each row: shape (rows, width)."""
+        found = np.empty((len(texts), self.width), np.uint64)
+        _scan(*CodePoints.of(texts), self._classes, self._pairs, found)
         return found
 
-    def holding(self, found: np.ndarray, cues: Iterable[Cue]) -> np.ndarray:
-        """The places in `found` that hold any of `cues`."""
-        places = np.empty(len(found), np.int64)
-        return places[: _select(found, np.uint64(sum(self._bits[cue] for cue in cues)), places)]
+    def holding(self, found: np.ndarray, cues: Sequence[Cue]) -> np.ndarray:
+        """The rows of `found` that hold any of one rule's `cues`."""
+        word, bit = divmod(self._bits[tuple(cues)], 64)
+        return _select(found, word, np.uint64(1 << bit))
+
+
+def _first(cue: Cue) -> str:
+    return cue.first() if callable(cue.first) else cue.first
+
+
+def _classify(sets: set[str]) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+    """The class of each code point, and the classes that make up each of these sets of characters."""
+    codes = {
+        characters: np.array([code for span in ranges(characters) for code in range(span.start, span.stop)])
+        for characters in sorted(sets)
+    }
+    classes, count = np.zeros(sys.maxunicode + 1, np.int32), 1
+    for own in codes.values():  # each set splits the classes that it cuts across
+        old, inverse = np.unique(classes[own], return_inverse=True)
+        classes[own] = count + inverse
+        count += len(old)
+    used = np.zeros(count, np.bool_)
+    used[classes] = True
+    classes = (used.cumsum() - 1).astype(np.uint16)[classes]
+    return classes, {characters: np.unique(classes[own]) for characters, own in codes.items()}
 
 
 @kernel
-def _select(found: np.ndarray, bits: np.uint64, places: np.ndarray) -> int:
-    count = 0
+def _select(found: np.ndarray, word: int, flag: np.uint64) -> np.ndarray:
+    places, count = np.empty(len(found), np.int64), 0
     for place in range(len(found)):
-        places[count] = place
-        count += found[place] & bits != 0
-    return count
+        places[np.uint64(count)] = place
+        count += found[place, np.uint64(word)] & flag != 0
+    return places[:count]
 
 
 @kernel
-def _scan(data: np.ndarray, starts: np.ndarray, table: np.ndarray, found: np.ndarray) -> None:
-    for row in range(len(found)):
-        bits = np.uint64(0)
-        expected = table[_EDGE_CODE, 1]
-        previous, repeats = -1, 0
-        at, stop = starts[row], starts[row + 1]
-        while at < stop:
-            code, at = code_at(data, at)
-            repeats = repeats + 1 if code == previous else 0
-            bits |= table[code, 0] | expected & table[code, 2] | np.uint64(repeats >= 3)
-            previous, expected = int(code), table[code, 1]
-        found[row] = bits | expected & table[_EDGE_CODE, 2]
+def _scan(
+    codes: np.ndarray, offsets: np.ndarray, classes: np.ndarray, pairs: np.ndarray, found: np.ndarray
+) -> None:
+    edge = classes[_EDGE_CODE]
+    for word in range(len(pairs)):
+        table = pairs[word]
+        for row in range(len(found)):
+            bits, before, previous, run = np.uint64(0), edge, -1, 0
+            for at in range(offsets[row], offsets[row + 1]):
+                code = codes[np.uint64(at)]
+                own = classes[np.uint32(code)]
+                run = run + 1 if code == previous else 1
+                bits |= table[before, own] | np.uint64((run >= _RUN_LENGTH) & (word == 0))  # RUN has bit 0
+                before, previous = own, code
+            found[row, word] = bits | table[before, edge]

@@ -1,5 +1,6 @@
 """Run rewrites over a column until no row changes any more."""
 
+import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -18,7 +19,8 @@ MAX_ROUNDS = 10
 def _put(array: np.ndarray, at: int, values: np.ndarray) -> np.ndarray:
     """`array` with `values` written from `at` on, moved to more room if they do not fit."""
     if at + len(values) > len(array):
-        array, old = pooled(2 * (at + len(values)), array.dtype), array
+        old, shape = array, (2 * (at + len(values)), *array.shape[1:])
+        array = pooled(math.prod(shape), old.dtype).reshape(shape)
         array[:at] = old[:at]
     array[at : at + len(values)] = values
     return array
@@ -33,7 +35,7 @@ class Drafts:
         self._data = np.empty(0, np.uint8)
         self._starts = np.zeros(1, np.int64)
         self._rows = np.empty(0, np.int64)
-        self._cues = np.empty(0, np.uint64)  # 0 for a draft that has been replaced
+        self._cues = np.empty((0, scanner.width), np.uint64)  # 0 for a draft that has been replaced
         self._latest = np.empty(len(texts), np.int64)
         self.unsettled = np.zeros(len(texts), np.bool_)
         self._add(np.arange(len(texts)), texts)

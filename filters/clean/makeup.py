@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from caifeng.filters.clean.characters import HANZI, KANA, LATIN, NUMERALS, OTHER_LETTERS
 from caifeng.filters.clean.cues import mark
-from caifeng.filters.codepoints import code_at, kernel, utf8_buffers
+from caifeng.filters.codepoints import CodePoints, kernel
 
 _HANZI, _KANA, _LETTER, _DIGIT, _NUMERAL = 1, 2, 4, 8, 16
 _SLOTS = 4096
@@ -40,7 +40,7 @@ class Makeup(NamedTuple):
     @classmethod
     def of(cls, texts: pa.Array) -> "Makeup":
         counts = np.empty((len(cls._fields), len(texts)), np.int32)
-        _count(*utf8_buffers(texts), _classes(), np.full((_SLOTS, 2), -1), counts)
+        _count(*CodePoints.of(texts), _classes(), np.full((_SLOTS, 2), -1), counts)
         return cls(*counts)
 
     @property
@@ -60,15 +60,14 @@ class Makeup(NamedTuple):
 
 @kernel
 def _count(
-    data: np.ndarray, starts: np.ndarray, classes: np.ndarray, seen: np.ndarray, counts: np.ndarray
+    codes: np.ndarray, starts: np.ndarray, classes: np.ndarray, seen: np.ndarray, counts: np.ndarray
 ) -> None:
     place = 0  # counts the characters of all rows
     for row in range(len(starts) - 1):
         hanzi = kana = alnum = words = numerals = echoes = trigram = previous = 0
-        at, stop = starts[row], starts[row + 1]
         place += _ECHO_REACH  # so that no echo reaches back into the row before
-        while at < stop:
-            code, at = code_at(data, at)
+        for at in range(starts[row], starts[row + 1]):
+            code = np.uint32(codes[np.uint64(at)])
             place += 1
             kind = int(classes[code])
             numerals += kind >= _NUMERAL

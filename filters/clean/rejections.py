@@ -68,9 +68,9 @@ REJECTIONS = [
     Rejection("email", [Cue(AT_SIGNS), Cue("cC", "oO")], EMAIL, private=True),
     Rejection("mention", [Cue(AT_SIGNS)], MENTION, private=True),
     Rejection("advert", _SERVICES, CONTACT, private=True),
-    Rejection("boilerplate", [_NOTICES], f"^<?{_WHOLE_ROW}[。.!！>]*$"),
-    Rejection("boilerplate", [words("投票 投给 我刚 下载 帖子 享自 博文 抽奖 资讯")], _TEMPLATE),
+    Rejection("boilerplate", _NOTICES, f"^<?{_WHOLE_ROW}[。.!！>]*$"),
+    Rejection("boilerplate", words("投票 投给 我刚 下载 帖子 享自 博文 抽奖 资讯"), _TEMPLATE),
     Rejection("boilerplate", [Cue("章节分卦讲", " ")], _HEADING),
-    Rejection("advert", [*_SERVICES, _SALES_TALK], _ADVERT),
+    Rejection("advert", [*_SERVICES, *_SALES_TALK], _ADVERT),
     Rejection("rebus", [Cue(READ_ALOUD)], REBUS),
 ]

@@ -48,7 +48,7 @@ _HASH = [Cue("#")]
 _BRACKET = [Cue("(（")]
 _SLASH = [Cue("/／")]
 _LINK = [Cue(LATIN, ":：/"), Cue("wW", ".")]
-_CREDIT = [words("来自 发自 送自 享自 编辑 表于 全文 页链 属地 博视 拍视")]
+_CREDIT = words("来自 发自 送自 享自 编辑 表于 全文 页链 属地 博视 拍视")
 _SPACE = [Cue(" ", f" {noise.SPACED}"), Cue(noise.SPACED, " ")]
 _QUOTE = [Cue(EDGE, '“‘「『"'), Cue('”’」』"', EDGE)]
 
@@ -66,7 +66,7 @@ REWRITES = [
     Rewrite("markup", [Cue("[", "/")], replace(noise.BBCODE, r"\1")),
     Rewrite("markup", [Cue("]", "(")], replace(noise.MARKDOWN_LINK, r"\1")),
     Rewrite("markup", [Cue("%", "!")], replace(noise.MISPRINTED_PERCENT, r"%\1")),
-    Rewrite("reply", [words("回复 回覆 回復")], replace(noise.REPLY)),
+    Rewrite("reply", words("回复 回覆 回復"), replace(noise.REPLY)),
     Rewrite("url", _LINK, replace(noise.URL)),
     Rewrite("url", [Cue("vV", "0-9")], replace(noise.VIDEO_ID)),
     Rewrite("repost", _SLASH, replace(noise.REPOST)),
@@ -76,7 +76,7 @@ REWRITES = [
     Rewrite("repost", _AT, replace(noise.QUOTED_USER, r"\1"), unless=EMAIL),
     Rewrite("mention", _AT, replace(noise.MENTIONS, " "), unless=f"{EMAIL}|{noise.NAME_IS_NEEDED}"),
     # Pictures. They come after mentions, which they mark the end of.
-    Rewrite("placeholder", [words("插图")], replace(noise.PICTURE)),
+    Rewrite("placeholder", words("插图"), replace(noise.PICTURE)),
     Rewrite("emoji_code", [Cue("]］", HANZI)], replace(emo.CODE_BETWEEN_CLAUSES, r"\1 \2")),
     Rewrite("emoji_code", _SQUARE, replace(emo.KNOWN_CODE)),
     Rewrite("emoji_code", _SQUARE, replace(emo.CODE_ENDING_A_CLAUSE, r"\1"), unless=emo.WORD_IN_BRACKETS),
@@ -89,7 +89,7 @@ REWRITES = [
     Rewrite("topic", _HASH, replace(noise.TOPIC_AS_SUBJECT, r"\1\2"), unless=noise.SHARP),
     Rewrite("topic", _HASH, replace(noise.TOPICS_AT_AN_EDGE), unless=noise.SHARP),
     Rewrite("topic", _HASH, replace(noise.TOPIC_INSIDE, r"\1"), unless=noise.SHARP),
-    Rewrite("placeholder", [words("发微 看图 片评 配图 页链")], replace(noise.PLACEHOLDER, r"\1\2")),
+    Rewrite("placeholder", words("发微 看图 片评 配图 页链"), replace(noise.PLACEHOLDER, r"\1\2")),
     # The apparatus of books.
     Rewrite("footnote", [Cue("[［〔【", "0-9注")], replace(noise.FOOTNOTE, r"\1")),
     Rewrite("footnote", [Cue("①-⑳"), *_BRACKET], replace(noise.ROUND_FOOTNOTE, r"\1\2"), unless=noise.LIST),

@@ -8,9 +8,11 @@ import pyarrow as pa
 
 from caifeng import CaifengError
 from caifeng.filters.codepoints import CodePoints
-from caifeng.filters.dedup.join import MOST_INDEXED, Join, prefix_sizes, within_reach
+from caifeng.filters.dedup.edits import SHORT_KEY, one_edit_apart
+from caifeng.filters.dedup.join import MOST_INDEXED, Join, prefix_sizes, same_meaning
 from caifeng.filters.dedup.keys import keys_of
-from caifeng.filters.dedup.shingles import Shingles, negations_in
+from caifeng.filters.dedup.meanings import Meanings
+from caifeng.filters.dedup.shingles import Shingles, within_reach
 
 EXACT_CHARS = 200  # a key up to this long is compared exactly with every other
 SLICE = 32_768  # rows keyed at a time
@@ -34,23 +36,40 @@ class Dedup:
         """For each text, the first kept one that it duplicates, or -1. The first `settled` are kept."""
         twins = np.full(len(texts), -1, np.int64)
         with ThreadPoolExecutor(2) as pool:
-            keys = list(
-                pool.map(keys_of, (texts[at : at + SLICE] for at in range(0, len(texts) or 1, SLICE)))
-            )
+            slices = (texts[at : at + SLICE] for at in range(0, len(texts) or 1, SLICE))
+            keys = list(pool.map(keys_of, slices))
             self._check_size(keys, len(texts))
-            negations = np.concatenate(list(pool.map(negations_in, keys)))
-            long = np.concatenate([np.diff(some.offsets) > EXACT_CHARS for some in keys])
+            meanings = Meanings.of(keys)
             wanted = within_reach(keys, np.arange(len(texts)) >= settled, self.similarity, pool)
 
-            def among(chosen: np.ndarray) -> None:
-                rows = np.flatnonzero(chosen)
-                shingles = Shingles.of(keys, chosen)
-                found = self._join(shingles, negations[rows], long[rows], int(chosen[:settled].sum()))
-                twins[rows[found >= 0]] = rows[found[found >= 0]]
+            def join(chosen: np.ndarray) -> None:
+                twins[chosen] = self._join(keys, meanings, chosen, settled, keep_new=True)
 
             # A row with a negation never duplicates one without, so the two kinds are joined side by side.
-            list(pool.map(among, [wanted & (negations == 0), wanted & (negations > 0)]))
+            negated = meanings.negations > 0
+            list(pool.map(join, [wanted & ~negated, wanted & negated]))
         return twins
+
+    def matches(self, texts: pa.Array, references: pa.Array) -> np.ndarray:
+        """For each text, the index of a reference that it duplicates, or -1.
+
+        Texts are compared with references only. Unlike in `twins`, a short reference matches only an equal
+        key, and any other also matches a key that is one character off, whatever their similarity.
+        """
+        keys = [keys_of(references), keys_of(texts)]
+        meanings, count = Meanings.of(keys), len(references)
+        chosen = np.append(np.diff(keys[0].offsets) > SHORT_KEY, np.zeros(len(texts), np.bool_))
+        with ThreadPoolExecutor(1) as pool:
+            wanted = within_reach(keys, chosen, self.similarity, pool)
+        wanted[:count] = chosen[:count]
+        found = np.full(len(wanted), -1, np.int64)
+        found[wanted] = self._join(keys, meanings, wanted, count, keep_new=False)
+
+        rows, others = one_edit_apart(keys[1], keys[0])
+        agreeing = same_meaning(meanings, count + rows, others)
+        rows, first = np.unique(rows[agreeing], return_index=True)
+        found[count + rows] = others[agreeing][first]
+        return found[count:]
 
     @property
     def _largest_indexed(self) -> float:
@@ -66,23 +85,29 @@ class Dedup:
                 "length. Divide them among several projects or files, or filter more strictly."
             )
 
-    def _join(self, shingles: Shingles, negations: np.ndarray, long: np.ndarray, settled: int) -> np.ndarray:
+    def _join(
+        self, keys: list[CodePoints], meanings: Meanings, chosen: np.ndarray, settled: int, *, keep_new: bool
+    ) -> np.ndarray:
+        """The twin of each `chosen` row among the chosen, as its place among all rows, or -1."""
+        rows, shingles = np.flatnonzero(chosen), Shingles.of(keys, chosen)
         indexed = np.diff(shingles.offsets) <= self._largest_indexed
-        join = Join(shingles, negations, indexed, self.similarity, settled)
-        if len(long_rows := np.flatnonzero(long)) > 1:
-            self._join_long(join, shingles, long_rows.tolist(), settled)
-        join.advance(len(long))
-        return join.twins
+        settled = int(chosen[:settled].sum())
+        join = Join(shingles, meanings.take(rows), indexed, self.similarity, settled, keep_new=keep_new)
+        long = np.concatenate([np.diff(some.offsets) > EXACT_CHARS for some in keys])[chosen]
+        if long.sum() > 1 and (keep_new or long[:settled].any()):
+            self._join_long(join, shingles, np.flatnonzero(long).tolist(), settled)
+        join.advance(len(rows))
+        return np.where(join.twins < 0, -1, rows[join.twins])
 
     def _join_long(self, join: Join, shingles: Shingles, rows: list[int], settled: int) -> None:
+        """Let MinHash propose candidates for the rows that are too long for the index."""
         from datasketch import MinHash, MinHashLSH
 
         band = max(r for r in range(1, 17) if 1 - (1 - self.similarity**r) ** (PERMUTATIONS // r) >= RECALL)
         kept = MinHashLSH(num_perm=PERMUTATIONS, params=(PERMUTATIONS // band, band))
-        # Multiplying spreads a bigram's 42 bits over the 32 that datasketch takes as its hash.
-        hashed = ((shingles.bigrams(row) * 0x2545F4914F6CDD1D >> 32 & 0xFFFFFFFF).tolist() for row in rows)
+        hashed = (shingles.hashes(row).tolist() for row in rows)
         sketches = MinHash.generator(hashed, num_perm=PERMUTATIONS, hashfunc=int)
         for row, sketch in zip(rows, sketches, strict=True):
             join.advance(row + 1, tuple(kept.query(sketch)) if row >= settled else ())
-            if join.twins[row] < 0:
+            if join.is_kept(row):
                 kept.insert(row, sketch)

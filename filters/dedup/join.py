@@ -5,47 +5,103 @@ rows are indexed. A token's postings are bucketed by set size and position, and 
 when too few tokens follow that position to reach the overlap.
 """
 
-from collections.abc import Sequence
-from concurrent.futures import Executor
+from typing import NamedTuple
 
 import numpy as np
 
-from caifeng.filters.codepoints import CodePoints, kernel, pooled
-from caifeng.filters.dedup.shingles import BIGRAM_BITS, Shingles, bigrams_of, scatter, table_size
+from caifeng.filters.codepoints import kernel, pooled
+from caifeng.filters.dedup.meanings import Meanings, antonyms
+from caifeng.filters.dedup.shingles import Shingles, table_size
 
-UNSIGNED = 0x7FFFFFFF  # an index under this mask is not checked for wrap-around
 SLACK = 1e-9  # so that a similarity of exactly the threshold counts
 MOST_INDEXED = 500_000_000  # tokens. Each may take four postings, whose offsets have 31 bits
-AHEAD = 32  # rows whose buckets are fetched at once
-# A bucket: its size and position, how many rows it has, the first of them, and where the others lie.
+# Antonyms count between rows that differ in at most this many bigrams. Longer parts hold some by chance.
+FEW_BIGRAMS = 24
+# A bucket: its set size and position, how many rows it has, the first of them, and where the others lie.
 SHAPE, COUNT, FIRST, START = range(4)
 
 
+class _Sets(NamedTuple):
+    """The fields of `Shingles`, and what the threshold asks of them."""
+
+    tokens: np.ndarray
+    offsets: np.ndarray
+    sketches: np.ndarray
+    unique: np.ndarray
+    prefixes: np.ndarray  # by row: how many of its tokens are looked up and indexed
+    needs: np.ndarray  # by the sum of two sets' sizes: the overlap that makes them similar
+
+
+class _Words(NamedTuple):
+    """The fields of `Meanings`, and what it takes to compare two rows by them."""
+
+    negations: np.ndarray
+    words: np.ndarray
+    starts: np.ndarray
+    stops: np.ndarray
+    opposite: np.ndarray  # by two words
+    surplus: np.ndarray  # by word: scratch space, all zeros between calls
+
+    @classmethod
+    def of(cls, meanings: Meanings) -> "_Words":
+        opposite = antonyms().opposite
+        return cls(*meanings, opposite, np.zeros(len(opposite), np.int32))
+
+
+class _Index(NamedTuple):
+    spans: np.ndarray  # by a token's slot: where its buckets start and end
+    buckets: np.ndarray
+    postings: np.ndarray
+    used: np.ndarray  # one number: how many postings are taken
+    homes: np.ndarray  # by position in the row last looked up: the bucket that it would join, or -1
+
+
 class Join:
-    """Takes rows in order. `twins[row]` becomes the first kept row that it duplicates, or stays -1."""
+    """Takes rows in order. `twins[row]` becomes the first kept row that it duplicates, or stays -1.
+
+    The first `settled` rows are kept unchecked. A later row without a twin is kept only with `keep_new`.
+    """
 
     def __init__(
-        self, shingles: Shingles, negations: np.ndarray, indexed: np.ndarray, threshold: float, settled: int
+        self,
+        shingles: Shingles,
+        meanings: Meanings,
+        indexed: np.ndarray,
+        threshold: float,
+        settled: int,
+        *,
+        keep_new: bool,
     ) -> None:
         sizes = np.diff(shingles.offsets)
         prefixes = np.where(indexed, prefix_sizes(sizes, threshold), 0)
-        total = int(prefixes.sum())
-        spans = np.zeros((table_size(total // 4), 2), np.int32)  # where each slot's buckets start and end
-        _reserve(shingles.tokens, shingles.offsets, prefixes, spans)
-        # The overlap that two sets need, by the sum of their sizes.
         sums = np.arange(2 * sizes.max(initial=0) + 1)
         needs = np.ceil(sums * threshold / (1 + threshold) - SLACK).astype(np.int64)
         self.twins = np.full(len(sizes), -1, np.int64)
-        self._done, self._used, self._settled = 0, 0, settled
-        buckets, postings = pooled(4 * (total + 1), np.int32).reshape(-1, 4), np.empty(4 * total, np.int32)
-        homes = np.empty(AHEAD * len(needs), np.int64)  # for each position, the bucket that a row would join
-        self._arrays = (*shingles, negations, prefixes, needs, spans, buckets, postings, homes, self.twins)
+        self._sets, self._words = _Sets(*shingles, prefixes, needs), _Words.of(meanings)
+        self._done, self._settled, self._keepable = 0, settled, len(sizes) if keep_new else settled
+        total = int(prefixes[: self._keepable].sum())
+        self._index = _Index(
+            spans=np.zeros((table_size(total // 4), 2), np.int32),
+            buckets=pooled(4 * (total + 1), np.int32).reshape(-1, 4),
+            postings=np.empty(4 * total, np.int32),
+            used=np.zeros(1, np.int64),
+            homes=np.empty(len(needs), np.int64),
+        )
+        _reserve(self._sets, self._index.spans, self._keepable)
 
     def advance(self, stop: int, candidates: tuple[int, ...] = ()) -> None:
         """Judge the rows before `stop`. The last is also checked against `candidates`."""
-        extra = np.array(candidates, np.int64)
-        self._used = _join(*self._arrays, extra, self._used, self._settled, self._done, stop)
+        for other in sorted(candidates):
+            if _duplicates(self._sets, self._words, stop - 1, other):
+                self.twins[stop - 1] = other
+                break
+        _join(
+            self._sets, self._words, self._index, self.twins, self._settled, self._keepable, self._done, stop
+        )
         self._done = stop
+
+    def is_kept(self, row: int) -> bool:
+        return bool(row < self._keepable and self.twins[row] < 0)
 
 
 def prefix_sizes(sizes: np.ndarray, threshold: float) -> np.ndarray:
@@ -53,49 +109,19 @@ def prefix_sizes(sizes: np.ndarray, threshold: float) -> np.ndarray:
     return np.asarray(sizes - np.ceil(sizes * threshold - SLACK).astype(int) + 1)
 
 
-def within_reach(keys: Sequence[CodePoints], new: np.ndarray, threshold: float, pool: Executor) -> np.ndarray:
-    """The rows worth joining: the `new` ones, and those of which new rows hold enough bigrams."""
-    if new.all():
-        return new
-    tokens = bigrams_of(keys, new)[0]
-    held = np.zeros(table_size(16 * len(tokens)), np.bool_)
-    _hold(tokens, held)
-
-    def reached(some: CodePoints) -> np.ndarray:
-        found = np.ones(len(some.offsets) - 1, np.bool_)
-        _reach(*bigrams_of([some], found), held, threshold, found)
-        return found
-
-    return np.asarray(new | np.concatenate(list(pool.map(reached, keys))))
+def same_meaning(meanings: Meanings, rows: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """For each pair of rows, whether they have equally many negations and differ by no antonyms."""
+    return (meanings.negations[rows] == meanings.negations[others]) & ~_opposed_pairs(
+        _Words.of(meanings), rows, others
+    )
 
 
 @kernel
-def _hold(tokens: np.ndarray, held: np.ndarray) -> None:
-    for token in tokens:
-        held[scatter(token) & (len(held) - 1)] = True
-
-
-@kernel
-def _reach(
-    tokens: np.ndarray, offsets: np.ndarray, held: np.ndarray, threshold: float, reached: np.ndarray
-) -> None:
-    for row in range(len(reached)):
-        # Repeats and collisions can only make too much of what is shared, and too little of what is not.
-        shared = alone = 0
-        for at in range(offsets[row], offsets[row + 1]):
-            hashed = scatter(tokens[np.uint64(at)])
-            found = held[hashed & (len(held) - 1)]
-            shared += found
-            alone |= (1 - found) << (hashed >> 25)
-        reached[row] = shared >= threshold * (shared + _bits(alone)) - SLACK
-
-
-@kernel
-def _reserve(tokens: np.ndarray, offsets: np.ndarray, prefixes: np.ndarray, spans: np.ndarray) -> None:
+def _reserve(sets: _Sets, spans: np.ndarray, rows: int) -> None:
     """Give each slot room for its buckets side by side: a linked list would miss the cache at each one."""
-    for row in range(len(prefixes)):
-        for at in range(offsets[row], offsets[row] + prefixes[row]):
-            spans[scatter(tokens[at]) & (len(spans) - 1), 1] += tokens[at] >> BIGRAM_BITS > 1
+    for row in range(rows):
+        for position in range(sets.unique[row], sets.prefixes[row]):
+            spans[sets.tokens[sets.offsets[row] + position] & (len(spans) - 1), 1] += 1
     start = 0
     for slot in range(len(spans)):
         room = spans[slot, 1]
@@ -104,124 +130,129 @@ def _reserve(tokens: np.ndarray, offsets: np.ndarray, prefixes: np.ndarray, span
 
 
 @kernel
-def _overlap(tokens: np.ndarray, offsets: np.ndarray, row: int, other: int) -> int:
+def _join(
+    sets: _Sets,
+    words: _Words,
+    index: _Index,
+    twins: np.ndarray,
+    settled: int,
+    keepable: int,
+    start: int,
+    stop: int,
+) -> None:
+    for row in range(start, stop):
+        if sets.unique[row] >= sets.prefixes[row]:  # no other row holds a token of its prefix
+            continue
+        known = twins[row] if twins[row] >= 0 else row
+        twin = _first_twin(sets, words, index, row, known if row >= settled else 0)
+        if row >= settled and twin < row:
+            twins[row] = twin
+        elif row < keepable:
+            _insert(sets, index, row)
+
+
+@kernel
+def _first_twin(sets: _Sets, words: _Words, index: _Index, row: int, twin: int) -> int:
+    """The first indexed row before `twin` that `row` duplicates, or else `twin`. Fills `index.homes`."""
+    spans, buckets, postings, sketches = index.spans, index.buckets, index.postings, sets.sketches
+    first, size = sets.offsets[row], sets.offsets[row + 1] - sets.offsets[row]
+    a, b, c, d = sketches[row, 0], sketches[row, 1], sketches[row, 2], sketches[row, 3]
+    for position in range(sets.unique[row], sets.prefixes[row]):
+        slot = sets.tokens[first + position] & (len(spans) - 1)
+        index.homes[position] = -1
+        # Unsigned indices spare numba its check for negative ones.
+        for bucket in range(spans[slot, 0], spans[slot, 1]):
+            shape = buckets[np.uint32(bucket), SHAPE]
+            other_size, other_position = shape >> 16 & 0xFFFF, shape & 0xFFFF
+            if shape == size << 16 | position:
+                index.homes[position] = bucket
+            needed = sets.needs[np.uint32(size + other_size)]
+            if twin == 0 or min(size - position, other_size - other_position) < needed:
+                continue
+            most_apart, before = size + other_size - 2 * needed, buckets[bucket, START] - 1
+            for at in range(buckets[bucket, COUNT]):
+                other = np.uint32(postings[np.uint32(before + at)] if at else buckets[bucket, FIRST])
+                if other >= twin:  # a bucket's rows ascend
+                    break
+                # Each bit in which two sketches differ is a token that only one of the sets holds.
+                apart = _count_bits(a ^ sketches[other, 0]) + _count_bits(b ^ sketches[other, 1])
+                apart += _count_bits(c ^ sketches[other, 2]) + _count_bits(d ^ sketches[other, 3])
+                if apart <= most_apart and _duplicates(sets, words, row, np.int64(other)):
+                    twin = np.int64(other)
+    return twin
+
+
+@kernel
+def _insert(sets: _Sets, index: _Index, row: int) -> None:
+    """Index the row that `_first_twin` has just looked up."""
+    spans, buckets, postings, used, homes = index
+    first, size = sets.offsets[row], sets.offsets[row + 1] - sets.offsets[row]
+    for position in range(sets.unique[row], sets.prefixes[row]):
+        bucket = homes[position]
+        if bucket < 0:
+            slot = sets.tokens[first + position] & (len(spans) - 1)
+            bucket = spans[slot, 1]
+            spans[slot, 1] += 1
+            buckets[bucket, SHAPE], buckets[bucket, FIRST] = size << 16 | position, row
+            buckets[bucket, COUNT] = 1
+            continue
+        count = buckets[bucket, COUNT] - 1
+        if count & (count - 1) == 0:  # it is full, so it moves to twice the room
+            for at in range(count):
+                postings[used[0] + at] = postings[buckets[bucket, START] + at]
+            buckets[bucket, START] = used[0]
+            used[0] += max(1, 2 * count)
+        postings[buckets[bucket, START] + count] = row
+        buckets[bucket, COUNT] += 1
+
+
+@kernel
+def _duplicates(sets: _Sets, words: _Words, row: int, other: int) -> bool:
+    """The full check of one pair."""
+    if words.negations[row] != words.negations[other]:
+        return False
+    tokens, offsets = sets.tokens, sets.offsets
     shared, i, j = 0, offsets[row], offsets[other]
+    sizes = offsets[row + 1] - i + offsets[other + 1] - j
     while i < offsets[row + 1] and j < offsets[other + 1]:
         a, b = tokens[np.uint64(i)], tokens[np.uint64(j)]
         shared += a == b
         i += a <= b
         j += a >= b
-    return shared
+    if shared < sets.needs[sizes]:
+        return False
+    return sizes - 2 * shared > FEW_BIGRAMS or not _opposed(words, row, other)
 
 
 @kernel
-def _bits(word: int) -> int:
+def _opposed(words: _Words, row: int, other: int) -> bool:
+    """Whether `row` holds some word more often than `other` does, and an antonym of it less often."""
+    ours = words.words[words.starts[row] : words.stops[row]]
+    theirs = words.words[words.starts[other] : words.stops[other]]
+    surplus, found = words.surplus, False
+    for word in ours:
+        surplus[word] += 1
+    for word in theirs:
+        surplus[word] -= 1
+    for word in ours:
+        if surplus[word] > 0:
+            for antonym in theirs:
+                found |= surplus[antonym] < 0 and words.opposite[word, antonym]
+        surplus[word] = min(surplus[word], 0)
+    for word in theirs:
+        surplus[word] = 0
+    return found
+
+
+@kernel
+def _opposed_pairs(words: _Words, rows: np.ndarray, others: np.ndarray) -> np.ndarray:
+    return np.array([_opposed(words, rows[at], others[at]) for at in range(len(rows))], np.bool_)
+
+
+@kernel
+def _count_bits(word: int) -> int:
     count = 0
     while word:
         word &= word - 1
         count += 1
     return count
-
-
-@kernel
-def _fetch(
-    tokens: np.ndarray,
-    offsets: np.ndarray,
-    prefixes: np.ndarray,
-    spans: np.ndarray,
-    buckets: np.ndarray,
-    start: int,
-    scratch: np.ndarray,
-) -> None:
-    """Bring the buckets of some rows into the cache. With no branch between them, these loads overlap."""
-    count = 0
-    for row in range(start, len(prefixes)):
-        for at in range(offsets[row], offsets[row] + prefixes[row]):
-            scratch[np.uint64(count)] = scatter(tokens[np.uint64(at)]) & (len(spans) - 1)
-            count += tokens[np.uint64(at)] >> BIGRAM_BITS > 1
-    for at in range(count):
-        scratch[at] = spans[np.uint64(scratch[at]), 0]
-    for at in range(count):
-        scratch[at] = buckets[np.uint64(scratch[at]), SHAPE]
-
-
-@kernel
-def _join(
-    tokens: np.ndarray,
-    offsets: np.ndarray,
-    sketches: np.ndarray,
-    negations: np.ndarray,
-    prefixes: np.ndarray,
-    needs: np.ndarray,
-    spans: np.ndarray,
-    buckets: np.ndarray,
-    postings: np.ndarray,
-    homes: np.ndarray,
-    twins: np.ndarray,
-    candidates: np.ndarray,
-    used: int,
-    settled: int,
-    start: int,
-    stop: int,
-) -> int:
-    for row in range(start, stop):
-        if row % AHEAD == 0:
-            _fetch(tokens, offsets, prefixes[: row + AHEAD], spans, buckets, row, homes)
-        first, size = offsets[row], offsets[row + 1] - offsets[row]
-        unique = 0  # tokens that no other row holds
-        while unique < prefixes[row] and tokens[first + unique] >> BIGRAM_BITS == 1:
-            unique += 1
-
-        twin, a, b, c, d = row, sketches[row, 0], sketches[row, 1], sketches[row, 2], sketches[row, 3]
-        for position in range(unique, prefixes[row]):
-            slot = scatter(tokens[first + position]) & (len(spans) - 1)
-            homes[position] = -1
-            for bucket in range(spans[slot, 0], spans[slot, 1]):
-                shape = buckets[np.uint32(bucket), SHAPE]
-                other_size, other_position = shape >> 16 & 0xFFFF, shape & 0xFFFF
-                if shape == size << 16 | position:
-                    homes[position] = bucket
-                needed = needs[np.uint32(size + other_size)]
-                if row < settled or min(size - position, other_size - other_position) < needed:
-                    continue
-                # Each bit in which two sketches differ is a token that only one of the sets holds.
-                most_apart, before = size + other_size - 2 * needed, buckets[bucket, START] - 1
-                for at in range(buckets[bucket, COUNT]):
-                    other = (postings[np.uint32(before + at)] if at else buckets[bucket, FIRST]) & UNSIGNED
-                    if other >= twin:  # a bucket's rows ascend
-                        break
-                    apart = _bits(a ^ sketches[other, 0]) + _bits(b ^ sketches[other, 1])
-                    apart += _bits(c ^ sketches[other, 2]) + _bits(d ^ sketches[other, 3])
-                    if (
-                        apart <= most_apart
-                        and negations[row] == negations[other]
-                        and _overlap(tokens, offsets, row, other) >= needed
-                    ):
-                        twin = other
-        for at in range(len(candidates) if row == stop - 1 else 0):
-            other = candidates[at]
-            needed = needs[size + offsets[other + 1] - offsets[other]]
-            if negations[row] == negations[other] and _overlap(tokens, offsets, row, other) >= needed:
-                twin = min(twin, other)
-        if twin < row:
-            twins[row] = twin
-            continue
-
-        for position in range(unique, prefixes[row]):
-            bucket = homes[position]
-            if bucket < 0:
-                slot = scatter(tokens[first + position]) & (len(spans) - 1)
-                bucket = spans[slot, 1]
-                spans[slot, 1] += 1
-                buckets[bucket, SHAPE], buckets[bucket, FIRST] = size << 16 | position, row
-                buckets[bucket, COUNT] = 1
-                continue
-            count = buckets[bucket, COUNT] - 1
-            if count & (count - 1) == 0:  # it is full, so it moves to twice the room
-                for at in range(count):
-                    postings[used + at] = postings[buckets[bucket, START] + at]
-                buckets[bucket, START] = used
-                used += max(1, 2 * count)
-            postings[buckets[bucket, START] + count] = row
-            buckets[bucket, COUNT] += 1
-    return used

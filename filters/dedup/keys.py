@@ -10,12 +10,13 @@ import pyarrow as pa
 
 from caifeng.filters.codepoints import CodePoints, kernel
 
-UNASKED, DROPPED, NEEDS_CONTEXT = 0, -1, -2
+UNKNOWN, DROPPED, NEEDS_CONTEXT = 0, -1, -2
 HANZI = slice(0x4E00, 0xA000)  # each is its own key
 ZERO = ord("0")
 
 
 def keys_of(texts: pa.Array, *, keep_digits: bool = False) -> CodePoints:
+    """The key of each text. A table folds most rows, and Python's `unicodedata` the rest."""
     points = CodePoints.of(texts)
     keys, unsure = _fold(points, _table(points, _fold_alone), keep_digits)
     if unsure.any():
@@ -45,9 +46,9 @@ def _known(fold: Callable[[str], int]) -> np.ndarray:
 
 
 def _table(points: CodePoints, fold: Callable[[str], int]) -> np.ndarray:
-    """What `fold` makes of each code point. It is asked once for each, when that first turns up."""
+    """What `fold` makes of each code point. The table is filled as code points turn up."""
     table, present = _known(fold), points.distinct()
-    new = present[table[present] == UNASKED]
+    new = present[table[present] == UNKNOWN]
     table[new] = [fold(chr(code)) for code in new.tolist()]
     return table
 
@@ -62,7 +63,7 @@ def _fold_character(character: str) -> int:
 
 
 def _fold_alone(character: str) -> int:
-    """Most characters fold on their own. Marks and jamo join a neighbour, some expand, and Σ looks ahead."""
+    """NEEDS_CONTEXT for marks and jamo, which combine, for Σ, which depends on its place, and for ㎏ or ﬁ."""
     normal = _normal(character)
     joins = unicodedata.category(normal[0])[0] == "M" or "\u1100" <= normal[0] <= "\u11ff"
     if joins or character in "ΣϹ𝚺𝛴𝜮𝝨𝞢" or sum(map(str.isalnum, normal)) > 1:

@@ -84,7 +84,7 @@ def test_a_row_does_not_depend_on_its_neighbours(texts):
 def test_cues_only_save_time(texts, monkeypatch):
     with_cues = run(texts)
     # Even an empty row then counts as holding a cue; only replaced drafts hold none.
-    monkeypatch.setattr(Scanner, "scan", lambda self, texts: np.full(len(texts), 2**64 - 1, np.uint64))
+    monkeypatch.setattr(Scanner, "scan", lambda self, texts: ~np.zeros((len(texts), self.width), np.uint64))
     assert run(texts) == with_cues
 
 

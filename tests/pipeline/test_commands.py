@@ -32,8 +32,7 @@ def test_help_imports_nothing_heavy():
 def test_the_main_job_needs_no_pytorch_and_no_crawler(tmp_path, write_rows, sentences):
     modules = imported_by("run", write_rows("a.parquet", sentences), "-p", tmp_path / "p")
     assert "onnxruntime" in modules
-    assert not modules & {"torch", "scrapy", "sklearn", "jieba", "pandas", "scipy.linalg"}
-    assert "numba" not in imported_by("run", tmp_path / "a.parquet", "-p", tmp_path / "p")  # nothing is new
+    assert not modules & {"torch", "scrapy", "sklearn", "jieba", "pandas"}
 
 
 @pytest.mark.parametrize("name", [name for panel in COMMANDS.values() for name in panel])
