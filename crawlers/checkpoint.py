@@ -5,7 +5,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from caifeng import CaifengError
-from caifeng.crawlers.records import Pair, Row, Visit, digest
+from caifeng.crawlers.records import Reply, Row, Visit, digest
 
 _TABLES = """
 CREATE TABLE IF NOT EXISTS items (key TEXT PRIMARY KEY, version TEXT) WITHOUT ROWID;
@@ -30,7 +30,7 @@ class Checkpoint:
         found = self._db.execute("SELECT 1 FROM items WHERE key = ? AND version = ?", _identify(row))
         return found.fetchone() is not None
 
-    def learn(self, record: Row | Pair) -> bool:
+    def learn(self, record: Row | Reply) -> bool:
         """Remember a record, and say whether it is new or has changed."""
         changes = self._db.execute(
             "INSERT INTO items VALUES (?, ?) ON CONFLICT (key)"
@@ -53,9 +53,9 @@ class Checkpoint:
         self._db.close()
 
 
-def _identify(record: Row | Pair) -> tuple[str, str]:
+def _identify(record: Row | Reply) -> tuple[str, str]:
     """The key and the version of a record."""
-    if isinstance(record, Pair):
+    if isinstance(record, Reply):
         return f"pair {record.item}", digest(record.context, record.response)
     version = digest(record.text, record.likes, record.kind)
     # Two rows without keys may share a text and differ in likes: neither replaces the other.

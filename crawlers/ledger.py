@@ -17,8 +17,8 @@ from twisted.python.failure import Failure
 from caifeng.crawlers.checkpoint import Checkpoint
 from caifeng.crawlers.faults import BadPage, Blocked
 from caifeng.crawlers.hosts import hide_keys
-from caifeng.crawlers.job import Job
-from caifeng.crawlers.records import KINDS, Pair, Row, Status, Visit, encode
+from caifeng.crawlers.process import CrawlProcess
+from caifeng.crawlers.records import KINDS, Reply, Row, Status, Visit, encode
 from caifeng.crawlers.settings import Custom
 from caifeng.crawlers.text import count
 
@@ -34,7 +34,7 @@ class Ledger:
     """A Scrapy extension. Left alone, Scrapy calls every crawl "finished"."""
 
     def __init__(self, crawler: Crawler) -> None:
-        job: Job = crawler.settings["CAIFENG_JOB"]
+        job: CrawlProcess = crawler.settings["CAIFENG_PROCESS"]
         self.crawler, self.source = crawler, job.source
         self.checkpoint = Checkpoint(job.checkpoint)
         self.status = Status()
@@ -60,7 +60,7 @@ class Ledger:
         assert ledger
         return ledger
 
-    def add(self, record: Row | Pair | Visit, response: Response | None = None) -> None:
+    def add(self, record: Row | Reply | Visit, response: Response | None = None) -> None:
         if isinstance(record, Row):
             if not self._complete(record, response):
                 return
@@ -186,7 +186,7 @@ class Collector:
         self, response: Response | None, result: AsyncIterator[Any]
     ) -> AsyncIterator[Any]:
         async for output in result:
-            if isinstance(output, Row | Pair | Visit):
+            if isinstance(output, Row | Reply | Visit):
                 self.ledger.add(output, response)
             else:
                 yield output

@@ -5,11 +5,11 @@ import re
 from dataclasses import dataclass, field, fields
 
 from caifeng.crawlers.records import digest
-from caifeng.crawlers.settings import Source
+from caifeng.crawlers.settings import SourceSettings
 
 
 @dataclass(frozen=True, kw_only=True)
-class PagedList(Source):
+class PagedList(SourceSettings):
     url: tuple[str, ...] = field(
         metadata={"help": "The first page, or several. It may hold `{id}`, and `{page}` or `{cursor}`."}
     )
@@ -76,7 +76,7 @@ class PagedList(Source):
     @property
     def stamp(self) -> str:
         """Changes with the settings that decide which rows a page gives."""
-        others = {each.name for each in fields(Source)} - {"kind"} | {"url", "ids"}
+        others = {each.name for each in fields(SourceSettings)} - {"kind"} | {"url", "ids"}
         return digest(*(getattr(self, each.name) for each in fields(self) if each.name not in others))
 
 

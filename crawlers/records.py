@@ -23,7 +23,7 @@ class Row:
 
 
 @dataclass(kw_only=True)
-class Pair:
+class Reply:
     """A real reply and the post that it answers."""
 
     context: str
@@ -55,15 +55,17 @@ class Status:
     ended: bool = False
 
 
-Record = Row | Pair | Visit | Status
-_TYPES: dict[str, type[Record]] = {"Row": Row, "Pair": Pair, "Visit": Visit, "Status": Status}
+Record = Row | Reply | Visit | Status
+# The names are stored in spools, so they stay as they are when a class is renamed.
+_TYPES: dict[str, type[Record]] = {"Row": Row, "Pair": Reply, "Visit": Visit, "Status": Status}
+_NAMES = {kind: name for name, kind in _TYPES.items()}
 _to_json = json.JSONEncoder(ensure_ascii=False).encode
 STATUS_PREFIX = b'{"type": "Status"'
 
 
 def encode(record: Record) -> bytes:
     # Sites cut text between the halves of a surrogate pair. `decode` turns such a half into U+FFFD.
-    return f"{_to_json({'type': type(record).__name__} | vars(record))}\n".encode(errors="surrogatepass")
+    return f"{_to_json({'type': _NAMES[type(record)]} | vars(record))}\n".encode(errors="surrogatepass")
 
 
 def decode(line: bytes) -> Record:

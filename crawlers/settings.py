@@ -15,7 +15,7 @@ _ABOVE_ZERO = ("max_minutes", "timeout")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Source:
+class SourceSettings:
     spider_path: ClassVar[str]
 
     kind: str = field(default="comment", metadata=_KIND)
@@ -95,7 +95,7 @@ class Source:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Discourse(Source):
+class Discourse(SourceSettings):
     spider_path = "caifeng.crawlers.spiders.discourse.DiscourseSpider"
 
     url: str = field(metadata={"help": "The forum's front page."})
@@ -117,7 +117,7 @@ class Discourse(Source):
 
 
 @dataclass(frozen=True, kw_only=True)
-class ZhihuDaily(Source):
+class ZhihuDaily(SourceSettings):
     spider_path = "caifeng.crawlers.spiders.zhihu_daily.ZhihuDailySpider"
 
     url: str = field(default="https://daily.zhihu.com/api/4", metadata={"help": "The root of the API."})
@@ -125,7 +125,7 @@ class ZhihuDaily(Source):
 
 
 @dataclass(frozen=True, kw_only=True)
-class WeRead(Source):
+class WeRead(SourceSettings):
     spider_path = "caifeng.crawlers.spiders.weread.WeReadSpider"
 
     kind: str = field(default="highlight", metadata=_KIND)
@@ -169,7 +169,7 @@ class WeRead(Source):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Wikiquote(Source):
+class Wikiquote(SourceSettings):
     spider_path = "caifeng.crawlers.spiders.wikiquote.WikiquoteSpider"
 
     kind: str = field(default="saying", metadata=_KIND)
@@ -188,7 +188,7 @@ class Wikiquote(Source):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Custom(Source):
+class Custom(SourceSettings):
     spider: str = field(metadata={"help": "The import path of a Scrapy spider, such as `mine.NovelSpider`."})
     url: tuple[str, ...] = field(default=(), metadata={"help": "Replaces the spider's `start_urls`."})
     args: dict[str, str | int | float | bool | list[str]] = field(

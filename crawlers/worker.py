@@ -14,16 +14,16 @@ from scrapy.settings import Settings
 from caifeng import CaifengError, __version__
 from caifeng.crawlers.access import AGENT, Access
 from caifeng.crawlers.hosts import fill_keys
-from caifeng.crawlers.job import Job
 from caifeng.crawlers.ledger import Collector, Ledger
 from caifeng.crawlers.pacing import Pacing
+from caifeng.crawlers.process import CrawlProcess
 from caifeng.crawlers.records import Status, encode
-from caifeng.crawlers.settings import Custom, Source
+from caifeng.crawlers.settings import Custom, SourceSettings
 
 _STOCK = "scrapy.downloadermiddlewares"
 
 
-def scrapy_settings(source: Source) -> Settings:
+def scrapy_settings(source: SourceSettings) -> Settings:
     """At the highest priority, so that a spider's `custom_settings` cannot undo them."""
     settings = Settings()
     settings.setdict(
@@ -63,7 +63,7 @@ def scrapy_settings(source: Source) -> Settings:
     return settings
 
 
-def load_spider(job: Job) -> tuple[type[Spider], dict[str, Any]]:
+def load_spider(job: CrawlProcess) -> tuple[type[Spider], dict[str, Any]]:
     """The spider's class and its arguments."""
     source = job.source
     if not isinstance(source, Custom):
@@ -91,7 +91,7 @@ def _die_with_parent() -> None:
 
 
 def main() -> None:
-    job: Job = pickle.load(sys.stdin.buffer)
+    job: CrawlProcess = pickle.load(sys.stdin.buffer)
     threading.Thread(target=_die_with_parent, daemon=True).start()
     out = os.dup(1)
     os.dup2(2, 1)  # a print() in a spider must not land among the records
@@ -102,7 +102,7 @@ def main() -> None:
         os.write(out, encode(Status(failure=str(error), ended=True)))
         return
     settings = scrapy_settings(job.source)
-    settings.setdict({"CAIFENG_JOB": job, "CAIFENG_OUT": out})
+    settings.setdict({"CAIFENG_PROCESS": job, "CAIFENG_OUT": out})
     process = AsyncCrawlerProcess(settings)
     crawl = process.crawl(spider, **arguments)
     process.start(install_signal_handlers=False)

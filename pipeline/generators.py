@@ -12,7 +12,7 @@ from caifeng.models.folder import ModelFolder
 from caifeng.models.inference.decoding import SAMPLING, Decoding
 from caifeng.models.inference.dialogue_model import DialogueModel
 from caifeng.models.llm import hugging_face
-from caifeng.models.llm.options import Asking
+from caifeng.models.llm.options import LlmOptions
 from caifeng.models.llm.prompts import CONTINUATION, Answer, LanguageModel, instruction
 from caifeng.models.vocabulary import Direction
 from caifeng.pipeline.names import public_name
@@ -37,7 +37,7 @@ class Identity(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Generation(Asking, Decoding):
+class Generation(LlmOptions, Decoding):
     method: Literal["auto", "sample", "beam"] = field(  # type: ignore[assignment]
         default="auto",
         metadata={"help": "sample or beam. auto is beam for own models, if no sampling option is set."},
@@ -48,7 +48,7 @@ class Generation(Asking, Decoding):
 
     def __post_init__(self) -> None:
         Decoding.__post_init__(self)
-        Asking.__post_init__(self)
+        LlmOptions.__post_init__(self)
         if self.model and self.model_name:
             raise ValueError("model and model_name each name a generator. Set only one")
         if self.server and self.method == "beam" and self.candidates > 1:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from caifeng.crawlers.list_settings import Html, Json
-from caifeng.crawlers.settings import Source
+from caifeng.crawlers.settings import SourceSettings
 
 SITE = Path(__file__).parent / "data"
 
@@ -20,7 +20,7 @@ class _QuietHandler(SimpleHTTPRequestHandler):
 
 
 @contextmanager
-def serve() -> Iterator[dict[str, Source]]:
+def serve() -> Iterator[dict[str, SourceSettings]]:
     """Serve the site on a free port of 127.0.0.1, and give its sources by name."""
     with ThreadingHTTPServer(("127.0.0.1", 0), partial(_QuietHandler, directory=SITE)) as server:
         threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
@@ -30,7 +30,7 @@ def serve() -> Iterator[dict[str, Source]]:
             server.shutdown()
 
 
-def _sources(root: str) -> dict[str, Source]:
+def _sources(root: str) -> dict[str, SourceSettings]:
     return {
         "demo_comments": Html(
             url=(f"{root}/comments-1.html",),

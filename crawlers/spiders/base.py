@@ -11,11 +11,11 @@ from scrapy.http import HtmlResponse, Response
 from caifeng.crawlers.checkpoint import Checkpoint
 from caifeng.crawlers.faults import BadPage, Blocked
 from caifeng.crawlers.ledger import Ledger
-from caifeng.crawlers.records import Pair, Row, Visit
-from caifeng.crawlers.settings import Source
+from caifeng.crawlers.records import Reply, Row, Visit
+from caifeng.crawlers.settings import SourceSettings
 
-S = TypeVar("S", bound=Source)
-Output = Iterator[Request | Row | Pair | Visit]
+S = TypeVar("S", bound=SourceSettings)
+Output = Iterator[Request | Row | Reply | Visit]
 DAY = 86400
 
 # Request priorities. Finishing what is begun keeps the queue short, and revisits go last so that a

@@ -10,7 +10,7 @@ from scrapy import Request
 from scrapy.http import Response
 
 from caifeng.crawlers.faults import BadPage
-from caifeng.crawlers.records import Pair, Row, Visit, digest
+from caifeng.crawlers.records import Reply, Row, Visit, digest
 from caifeng.crawlers.settings import Discourse
 from caifeng.crawlers.spiders.base import BEGUN, LISTING, Output, SourceSpider, check_progress, read_json
 from caifeng.crawlers.text import html_text
@@ -91,7 +91,7 @@ class DiscourseSpider(SourceSpider[Discourse]):
             if save_pairs and text:
                 topic.texts[post["post_number"]] = text
                 if context := topic.texts.get(post.get("reply_to_post_number") or 0):
-                    yield Pair(context=context, response=text, item=item, thread=f"{self.root}/t/{topic.id}")
+                    yield Reply(context=context, response=text, item=item, thread=f"{self.root}/t/{topic.id}")
         if topic.unread:
             query = urlencode({"post_ids[]": topic.unread[:POSTS_A_PAGE]}, doseq=True)
             del topic.unread[:POSTS_A_PAGE]

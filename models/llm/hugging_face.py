@@ -8,7 +8,7 @@ from typing import Any
 
 from caifeng import CaifengError
 from caifeng.models.inference.decoding import Decoding
-from caifeng.models.llm.options import SLOT, Asking
+from caifeng.models.llm.options import SLOT, LlmOptions
 from caifeng.models.llm.prompts import CONTINUATION, Answer, filled, instruction, seed_of
 
 CONFIG = "config.json"
@@ -32,7 +32,7 @@ def folder_digest(folder: Path) -> str:
 class HuggingFace:
     """For one thread at a time. Sentences go in one by one, since a batch's padding would sway them."""
 
-    def __init__(self, source: Path | str, options: Asking, how: Decoding) -> None:
+    def __init__(self, source: Path | str, options: LlmOptions, how: Decoding) -> None:
         if not (find_spec("torch") and find_spec("transformers")):
             raise CaifengError(f"{source} needs PyTorch. In the checkout: pip install '.[train]'")
         self._source, self._options, self._how = source, options, how

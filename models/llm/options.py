@@ -14,7 +14,7 @@ LOOPBACK = ("localhost", "127.0.0.1", "::1", "0.0.0.0")  # servers print the las
 
 
 @dataclass(frozen=True, kw_only=True)
-class Asking:
+class LlmOptions:
     model_name: str | None = field(
         default=None, metadata={"help": "A model on the Hugging Face Hub, or the model to ask `server` for."}
     )

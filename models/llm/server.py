@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 
 from caifeng import CaifengError
 from caifeng.models.inference.decoding import Decoding
-from caifeng.models.llm.options import KEY_VARIABLE, LOOPBACK, Asking
+from caifeng.models.llm.options import KEY_VARIABLE, LOOPBACK, LlmOptions
 from caifeng.models.llm.prompts import Answer, filled, instruction, seed_of
 
 HEADERS = {"host", "accept", "accept-encoding", "connection", "content-length", "content-type", "user-agent"}
@@ -45,7 +45,7 @@ class Completion(BaseModel):
 class Server:
     """It may be called from several threads at once."""
 
-    def __init__(self, url: str, options: Asking, how: Decoding) -> None:
+    def __init__(self, url: str, options: LlmOptions, how: Decoding) -> None:
         if not find_spec("openai"):
             raise CaifengError("server needs the OpenAI client. In the checkout: pip install '.[openai]'")
         import openai

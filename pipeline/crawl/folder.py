@@ -19,7 +19,7 @@ import pyarrow.parquet as pq
 from caifeng import CaifengError
 from caifeng.atomic import replacing
 from caifeng.crawlers.checkpoint import Checkpoint
-from caifeng.crawlers.records import Pair, Row, Visit, decode
+from caifeng.crawlers.records import Reply, Row, Visit, decode
 from caifeng.pipeline.schema import ROW, Chunk, make_table
 from caifeng.pipeline.storage.store import Store, read_json, write_json
 
@@ -67,7 +67,7 @@ class SourceFolder:
                         checkpoint.add_visit(record)
                     elif isinstance(record, Row) and checkpoint.learn(record):
                         rows.append(record)
-                    elif isinstance(record, Pair) and checkpoint.learn(record):
+                    elif isinstance(record, Reply) and checkpoint.learn(record):
                         pairs.append(vars(record))
                 if pairs:
                     table = store.tombstones().spare(

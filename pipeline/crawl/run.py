@@ -7,9 +7,9 @@ from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
 from caifeng import CaifengError
-from caifeng.crawlers.job import Job
+from caifeng.crawlers.process import CrawlProcess
 from caifeng.crawlers.records import Row, Status, decode
-from caifeng.crawlers.settings import Source
+from caifeng.crawlers.settings import SourceSettings
 from caifeng.pipeline import forget as forgetting
 from caifeng.pipeline.crawl.folder import SourceFolder
 from caifeng.pipeline.settings.sources import parse_source
@@ -39,7 +39,7 @@ def now() -> str:
     return datetime.now(UTC).isoformat(timespec="seconds")
 
 
-def choose_sources(project: "Project", names: Sequence[str] = ()) -> dict[str, Source]:
+def choose_sources(project: "Project", names: Sequence[str] = ()) -> dict[str, SourceSettings]:
     tables = project.existing().settings.sources
     for name in names:
         if name not in tables:
@@ -55,7 +55,7 @@ def crawl_sources(project: "Project", names: Sequence[str] = ()) -> list[Outcome
         return [crawl_source(project, name, source) for name, source in sources.items()]
 
 
-def crawl_source(project: "Project", name: str, source: Source) -> Outcome:
+def crawl_source(project: "Project", name: str, source: SourceSettings) -> Outcome:
     folder = SourceFolder(project.root, name)
     outcome = Outcome(name, failure=INTERRUPTED)
     with project.store.locked():
@@ -72,7 +72,9 @@ def crawl_source(project: "Project", name: str, source: Source) -> Outcome:
             outcome.rows = folder.settle(project.store)
             try:
                 with project.progress.task(f"crawl {name}", None):
-                    _fill_spool(Job(source, project.root.absolute(), folder.checkpoint), folder, outcome)
+                    _fill_spool(
+                        CrawlProcess(source, project.root.absolute(), folder.checkpoint), folder, outcome
+                    )
             finally:
                 outcome.rows += folder.settle(project.store)
         except CaifengError as error:  # a damaged checkpoint concerns this source alone
@@ -82,7 +84,7 @@ def crawl_source(project: "Project", name: str, source: Source) -> Outcome:
     return outcome
 
 
-def _fill_spool(job: Job, folder: SourceFolder, outcome: Outcome) -> None:
+def _fill_spool(job: CrawlProcess, folder: SourceFolder, outcome: Outcome) -> None:
     with folder.spool.open("wb") as spool, closing(job.run()) as records:
         for record in records:
             if not isinstance(record, Status):
@@ -98,7 +100,7 @@ def preview_source(project: "Project", name: str, limit: int) -> tuple[list[Row]
     """The first rows of a source, and the cause if it failed before giving them. Nothing is stored."""
     source = choose_sources(project, [name])[name].for_preview()
     rows: list[Row] = []
-    with closing(Job(source, project.root.absolute()).run()) as records:
+    with closing(CrawlProcess(source, project.root.absolute()).run()) as records:
         for record in records:
             if isinstance(record, Status):
                 if record.failure or len(rows) >= limit:

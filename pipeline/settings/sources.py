@@ -13,9 +13,9 @@ from pydantic import TypeAdapter, ValidationError
 
 from caifeng import CaifengError
 from caifeng.crawlers.list_settings import Html, Json
-from caifeng.crawlers.settings import Custom, Discourse, Source, WeRead, Wikiquote, ZhihuDaily
+from caifeng.crawlers.settings import Custom, Discourse, SourceSettings, WeRead, Wikiquote, ZhihuDaily
 
-SPIDERS: dict[str, type[Source]] = {
+SPIDERS: dict[str, type[SourceSettings]] = {
     "discourse": Discourse,
     "zhihu_daily": ZhihuDaily,
     "weread": WeRead,
@@ -43,7 +43,7 @@ def check_sources(sources: dict[str, dict[str, Any]]) -> None:
         parse_source(name, table)
 
 
-def parse_source(name: str, table: dict[str, Any]) -> Source:
+def parse_source(name: str, table: dict[str, Any]) -> SourceSettings:
     if not re.fullmatch(r"\w[\w-]{0,59}", name):
         raise CaifengError(
             f"caifeng.toml: the source name {name!r} must be up to 60 letters, digits, - and _."
@@ -59,7 +59,7 @@ def parse_source(name: str, table: dict[str, Any]) -> Source:
     return source
 
 
-def _choose_spider(table: dict[str, Any]) -> tuple[type[Source], dict[str, Any]]:
+def _choose_spider(table: dict[str, Any]) -> tuple[type[SourceSettings], dict[str, Any]]:
     values = dict(table)
     if "preset" in values:
         preset = str(values.pop("preset"))
@@ -77,7 +77,7 @@ def _choose_spider(table: dict[str, Any]) -> tuple[type[Source], dict[str, Any]]
     raise ValueError(f"set spider to one of {', '.join(SPIDERS)} or an import path, or name a preset")
 
 
-def _build(kind: type[Source], values: dict[str, Any]) -> Source:
+def _build(kind: type[SourceSettings], values: dict[str, Any]) -> SourceSettings:
     types = {field.name: field.type for field in fields(kind)}
     for key, value in values.items():
         if key not in types:

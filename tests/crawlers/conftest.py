@@ -9,8 +9,8 @@ from urllib.parse import unquote
 
 import pytest
 
-from caifeng.crawlers.job import Job
-from caifeng.crawlers.records import Pair, Row, Status, decode
+from caifeng.crawlers.process import CrawlProcess
+from caifeng.crawlers.records import Reply, Row, Status, decode
 from caifeng.pipeline.settings.sources import parse_source
 
 QUICK = {"delay": 0, "retry_wait": 0, "throttle_wait": 0}
@@ -84,8 +84,11 @@ def crawl(tmp_path):
     def run(**table):
         source = parse_source("test", QUICK | table)
         assert all("://127.0.0.1:" in url for url in source.urls)
-        records = [each if isinstance(each, Status) else decode(each) for each in Job(source, tmp_path).run()]
-        rows, pairs = ([each for each in records if isinstance(each, kind)] for kind in (Row, Pair))
+        records = [
+            each if isinstance(each, Status) else decode(each)
+            for each in CrawlProcess(source, tmp_path).run()
+        ]
+        rows, pairs = ([each for each in records if isinstance(each, kind)] for kind in (Row, Reply))
         texts = [row.text for row in rows]
         return SimpleNamespace(**vars(records[-1]) | {"rows": rows, "pairs": pairs, "texts": texts})
 

@@ -11,14 +11,14 @@ from pathlib import Path
 
 from caifeng.crawlers.hosts import hide_keys
 from caifeng.crawlers.records import STATUS_PREFIX, Status, decode
-from caifeng.crawlers.settings import Source
+from caifeng.crawlers.settings import SourceSettings
 
 _LONGEST_MESSAGE = 500
 
 
 @dataclass(frozen=True)
-class Job:
-    source: Source
+class CrawlProcess:
+    source: SourceSettings
     folder: Path  # where a user's own spider may lie
     checkpoint: Path | None = None  # the crawl only reads it
 
