@@ -1,9 +1,8 @@
 """Which model writes the contexts, and each kind of model as a writer of scored candidates."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
-from typing import Literal, NamedTuple, Self
+from typing import Literal, NamedTuple, Protocol, Self
 
 import pyarrow as pa
 
@@ -14,6 +13,7 @@ from caifeng.models.inference.dialogue_model import DialogueModel
 from caifeng.models.llm import hugging_face
 from caifeng.models.llm.options import LlmOptions
 from caifeng.models.llm.prompts import CONTINUATION, Answer, LanguageModel, instruction
+from caifeng.models.llm.writer import ContextWriter
 from caifeng.models.vocabulary import Direction
 from caifeng.pipeline.names import public_name
 from caifeng.pipeline.storage.signatures import sign
@@ -22,13 +22,17 @@ CANDIDATE = pa.struct(
     {"context": pa.string(), "likelihood": pa.float32(), "prior": pa.float32(), "fault": pa.string()}
 )
 CANDIDATES = pa.schema({"text": pa.string(), "candidates": pa.list_(CANDIDATE)})
-OVERSHOOT = 2  # language models count characters badly, so they may write this many times `max_chars`
-MOST_CUT_OFF = 20  # sentences with no finished answer, before the first that has one
 # Settings that only some generators can honour.
 OWN_ONLY = {"diversity", "brevity", "no_repeat", "no_copy", "min_likelihood", "min_gain"}
 SERVER_ONLY = {"extra_body", "concurrency", "retries", "timeout"}
 
-Writer = Callable[[list[str]], pa.Table]  # sentences to CANDIDATES
+
+class Writer(Protocol):
+    def __call__(self, texts: list[str]) -> pa.Table:
+        """The CANDIDATES of the sentences."""
+
+    def close(self) -> None:
+        """Make the calls that wait for a server give up at once."""
 
 
 class Identity(NamedTuple):
@@ -137,35 +141,25 @@ class _Own:
         ]
         return pa.table([texts, offers], schema=CANDIDATES)
 
+    def close(self) -> None:
+        pass
+
 
 class _Prompted:
     """Few servers give probabilities, and none the prior, so the bundled model scores what is written."""
 
     def __init__(self, model: LanguageModel, options: Generation) -> None:
-        self._model, self._options = model, options
+        self._writer = ContextWriter(model, str(options.model_name or options.model), options.max_chars)
         self._scorer = DialogueModel(ModelFolder.open())
-        self._cut_off, self._finished = 0, False
 
     def __call__(self, texts: list[str]) -> pa.Table:
-        return pa.table([texts, list(map(self._offers, texts))], schema=CANDIDATES)
+        return pa.table([texts, list(map(self._offers, texts, self._writer.write(texts)))], schema=CANDIDATES)
 
-    def _offers(self, sentence: str) -> list[tuple[str, float, float, str | None]]:
-        from caifeng.models.llm.tidying import tidy
+    def close(self) -> None:
+        self._writer.close()
 
-        answers = list(dict.fromkeys(map(tidy, self._model.ask(sentence))))
-        self._watch(answers)
-        contexts, most = [answer.text for answer in answers], OVERSHOOT * self._options.max_chars
-        faults = [fault or ("too_long" if len(text) > most else None) for text, fault in answers]
+    def _offers(self, sentence: str, answers: list[Answer]) -> list[tuple[str, float, float, str | None]]:
+        contexts, faults = [answer.text for answer in answers], [answer.fault for answer in answers]
         likelihoods = self._scorer.score(Direction.BACKWARD, [sentence] * len(contexts), contexts)
         priors = self._scorer.prior(Direction.FORWARD, contexts)
         return list(zip(contexts, likelihoods, priors, faults, strict=True))
-
-    def _watch(self, answers: list[Answer]) -> None:
-        """A model that spends every token on thinking would otherwise run up a bill for nothing."""
-        self._finished |= any(answer.fault != "unfinished" for answer in answers)
-        self._cut_off += not self._finished
-        if not self._finished and self._cut_off >= MOST_CUT_OFF:
-            raise CaifengError(
-                f"{self._options.model_name or self._options.model} finished no answer for {MOST_CUT_OFF} "
-                "sentences. Raise max_tokens, or turn its thinking off."
-            )

@@ -31,9 +31,12 @@ def grouped(sizes: Mapping[Item, int], most: int, workers: int) -> list[list[Ite
 
 
 def in_order(
-    work: Callable[[Item], Result], items: Iterable[Item], workers: int = 0
+    work: Callable[[Item], Result],
+    items: Iterable[Item],
+    workers: int = 0,
+    stop: Callable[[], None] | None = None,
 ) -> Generator[Result, None, None]:
-    """Like `map`, on threads, reading only a little ahead."""
+    """Like `map`, on threads, reading only a little ahead. At any end, `stop` may cut running work short."""
     workers = workers or default_workers()
     pool = ThreadPoolExecutor(workers)
     pending: deque[Future[Result]] = deque()
@@ -45,4 +48,6 @@ def in_order(
         while pending:
             yield pending.popleft().result()
     finally:
+        if stop:
+            stop()
         pool.shutdown(cancel_futures=True)

@@ -1,12 +1,14 @@
 """A Hugging Face model on this machine: a chat model, a plain causal one, or a seq2seq one."""
 
 import hashlib
-from importlib.util import find_spec
+from collections import defaultdict
+from collections.abc import Sequence
 from pathlib import Path
 from pickle import UnpicklingError
 from typing import Any
 
 from caifeng import CaifengError
+from caifeng.extras import require
 from caifeng.models.inference.decoding import Decoding
 from caifeng.models.llm.options import SLOT, LlmOptions
 from caifeng.models.llm.prompts import CONTINUATION, Answer, filled, instruction, seed_of
@@ -14,10 +16,12 @@ from caifeng.models.llm.prompts import CONTINUATION, Answer, filled, instruction
 CONFIG = "config.json"
 LOADED = {".json", ".safetensors", ".bin", ".model", ".txt", ".jinja"}
 BLOCKS, BLOCK = 256, 4096
+SENTENCES_A_CALL = 64  # enough for `ask` to find prompts of equal length
+MOST_ROWS = 48  # candidates that are written at once
 
 
 def folder_digest(folder: Path) -> str:
-    """Of files up to 1 MB in full, and of evenly spread blocks of larger ones, so `status` stays quick."""
+    """Hash the model's files. Of one over 1 MB only evenly spread blocks are read, so `status` is quick."""
     digest = hashlib.sha256()
     for path in sorted(path for path in folder.glob("[!.]*") if path.suffix in LOADED and path.is_file()):
         size = path.stat().st_size
@@ -30,11 +34,14 @@ def folder_digest(folder: Path) -> str:
 
 
 class HuggingFace:
-    """For one thread at a time. Sentences go in one by one, since a batch's padding would sway them."""
+    """Writes in batches, for one thread at a time.
+
+    A batch holds prompts of equal length, and each candidate is sampled from a seed of its own. So neither
+    padding nor the other sentences of a batch sway an answer.
+    """
 
     def __init__(self, source: Path | str, options: LlmOptions, how: Decoding) -> None:
-        if not (find_spec("torch") and find_spec("transformers")):
-            raise CaifengError(f"{source} needs PyTorch. In the checkout: pip install '.[train]'")
+        require("train", str(source), "torch", "transformers")
         self._source, self._options, self._how = source, options, how
         self._model, self._tokenizer = _load(source)
         self._seq2seq = self._model.config.is_encoder_decoder
@@ -43,18 +50,48 @@ class HuggingFace:
         self._prompt = options.prompt or usual
         self._ends = self._end_tokens()
 
-    def ask(self, sentence: str) -> list[Answer]:
+    def ask(self, sentences: Sequence[str]) -> list[list[Answer]]:
+        prompts = {sentence: self._encode(filled(self._prompt, sentence)) for sentence in sentences}
+        by_length = defaultdict(list)
+        for sentence, prompt in prompts.items():
+            by_length[len(prompt)].append(sentence)
+        size = max(1, MOST_ROWS // self._how.candidates)
+        answers: dict[str, list[Answer]] = {}
+        for group in by_length.values():
+            for start in range(0, len(group), size):
+                answers |= self._write(
+                    {sentence: prompts[sentence] for sentence in group[start : start + size]}
+                )
+        return [answers[sentence] for sentence in sentences]
+
+    def close(self) -> None:
+        """Nothing runs in the background."""
+
+    def _write(self, prompts: dict[str, list[int]]) -> dict[str, list[Answer]]:
         import torch
 
-        prompt = torch.tensor([self._encode(filled(self._prompt, sentence))], device=self._model.device)
-        with torch.random.fork_rng([prompt.device] if prompt.is_cuda else []):
-            torch.manual_seed(seed_of(sentence, self._how))
-            written = self._model.generate(
-                prompt, attention_mask=torch.ones_like(prompt), **self._decoding(prompt.shape[1])
-            )
-        return [
-            self._answer(tokens) for tokens in written[:, 1 if self._seq2seq else prompt.shape[1] :].tolist()
-        ]
+        from caifeng.models.llm.sampling import seeded_sampling
+
+        how, count = self._how, self._how.candidates
+        tokens = torch.tensor(list(prompts.values()), device=self._model.device)  # (sentence, time)
+        search: dict[str, Any] = {"num_beams": count, "num_return_sequences": count}
+        if how.method == "sample":
+            tokens = tokens.repeat_interleave(count, dim=0)
+            seeds = [seed_of(sentence, how, number) for sentence in prompts for number in range(count)]
+            search = {
+                "num_beams": 1,
+                "num_return_sequences": 1,
+                "logits_processor": seeded_sampling(seeds, how),
+            }
+        written = self._model.generate(
+            tokens,
+            attention_mask=torch.ones_like(tokens),
+            do_sample=False,
+            **search,
+            **self._stopping(tokens.shape[1]),
+        )
+        answers = list(map(self._answer, written[:, 1 if self._seq2seq else tokens.shape[1] :].tolist()))
+        return {sentence: answers[at * count : (at + 1) * count] for at, sentence in enumerate(prompts)}
 
     def _encode(self, prompt: str) -> list[int]:
         if self._chat:
@@ -66,21 +103,17 @@ class HuggingFace:
             )
         return list(self._tokenizer.encode(prompt, add_special_tokens=not self._chat))
 
-    def _decoding(self, prompt_size: int) -> dict[str, Any]:
-        how, most = self._how, self._options.max_tokens
+    def _stopping(self, prompt_size: int) -> dict[str, Any]:
+        most = self._options.max_tokens
         if places := getattr(self._model.config, "max_position_embeddings", None):
             if prompt_size >= places:
                 raise CaifengError(f"{self._source} reads only {places} tokens. Set a shorter prompt.")
             most = min(most, places - (1 if self._seq2seq else prompt_size))
-        sampling = {"temperature": float(how.temperature), "top_k": how.top_k, "top_p": how.top_p}
         pad = self._tokenizer.pad_token_id
         return {
             "max_new_tokens": most,
-            "num_return_sequences": how.candidates,
-            "do_sample": how.method == "sample",
             "eos_token_id": self._ends or None,
             "pad_token_id": next(iter(self._ends), None) if pad is None else pad,
-            **(sampling | {"num_beams": 1} if how.method == "sample" else {"num_beams": how.candidates}),
         }
 
     def _end_tokens(self) -> list[int]:

@@ -30,9 +30,13 @@ class LlmOptions:
     extra_body: str | None = field(
         default=None, metadata={"help": "JSON fields to add to each request; null leaves a field out."}
     )
-    concurrency: int = field(default=8, metadata={"help": "Most requests to the server at a time."})
-    retries: int = field(default=5, metadata={"help": "Times that a failed request is sent again."})
-    timeout: float = field(default=120.0, metadata={"help": "Seconds to wait for the server."})
+    concurrency: int = field(
+        default=8, metadata={"help": "How many requests to the server may be open at once."}
+    )
+    retries: int = field(default=5, metadata={"help": "How often to send a failed request again."})
+    timeout: float = field(
+        default=120.0, metadata={"help": "Seconds that one request may take, to its last byte."}
+    )
 
     def __post_init__(self) -> None:
         if self.prompt is not None and SLOT not in self.prompt:
@@ -51,7 +55,7 @@ class LlmOptions:
     def extra_fields(self) -> dict[str, Any]:
         try:
             content = json.loads(self.extra_body or "{}")
-        except ValueError:
+        except (ValueError, RecursionError):
             content = None
         if not isinstance(content, dict):
             raise ValueError('extra_body must be a JSON object, such as {"top_k": 20}')

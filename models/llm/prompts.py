@@ -1,6 +1,7 @@
 """What a language model is asked, and the seed that it is asked with."""
 
 import hashlib
+from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
 from caifeng.models.inference.decoding import Decoding
@@ -25,12 +26,15 @@ class Answer(NamedTuple):
 
 
 class LanguageModel(Protocol):
-    def ask(self, sentence: str) -> list[Answer]:
-        """Raw answers, which depend on no other sentence."""
+    def ask(self, sentences: Sequence[str]) -> list[list[Answer]]:
+        """The raw answers to each sentence, which depend on no other sentence."""
+
+    def close(self) -> None:
+        """Give up the requests that are under way."""
 
 
 def instruction(how: Decoding) -> str:
-    """For a chat model."""
+    """The default prompt for a chat model."""
     return (
         f"两个人在网上聊天。甲先说了一句话，乙回复：「{SLOT}」\n"
         f"请写出甲说的那句话。要求：简体中文口语，{how.min_chars}到{how.max_chars}个字；"
@@ -40,10 +44,11 @@ def instruction(how: Decoding) -> str:
 
 
 def filled(prompt: str, sentence: str) -> str:
+    """The prompt with the sentence in its slot: on one line, cut to length, and with safe brackets."""
     return prompt.replace(SLOT, " ".join(sentence[:MAX_CHARS].split()).translate(DEFUSED))
 
 
 def seed_of(sentence: str, how: Decoding, candidate: int = 0) -> int:
-    """31 bits, which every server takes."""
+    """A seed of the sentence's own. It has 31 bits, which every server takes."""
     digest = hashlib.sha256(f"{how.seed} {candidate} {sentence}".encode()).digest()
     return int.from_bytes(digest[:4]) >> 1

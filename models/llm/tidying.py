@@ -2,6 +2,7 @@
 
 import re
 
+from caifeng.models.llm.off_task import is_refusal, is_remark
 from caifeng.models.llm.prompts import EXAMPLES, Answer
 from caifeng.models.vocabulary import MAX_CHARS
 
@@ -24,13 +25,10 @@ NOTE = re.compile(r"\s*[（(](?:共?\d+个?字|注[：:]|解释|说明)[^（()�
 REPLY = re.compile(r"\s*乙(?:回复|说)?[：:].*")
 WIDE = "[\u3000-\u9fff\uff00-\uffef]"
 GAP = re.compile(f"(?<={WIDE}) (?={WIDE})")
-OFF_TASK = re.compile(
-    r"作为(?:一个|一名)?\s*(?:AI|人工智能|语言模型|助手)|^(?:很|非常)?(?:抱歉|对不起).{0,12}"
-    r"(?:无法|不能)(?:为[你您])?(?:提供|生成|协助|回答|满足|完成)|请提供更多|上下文|[甲乙](?:说的|的回复)"
-)
 
 
 def tidy(answer: Answer) -> Answer:
+    """The first line that is no aside, without its labels and quotes, and its fault if it has one."""
     said = THOUGHT_END.split(answer.text)[-1][:MOST_READ]
     if THOUGHT_START.search(said):
         return Answer("", answer.fault or "unfinished")
@@ -39,7 +37,7 @@ def tidy(answer: Answer) -> Answer:
         said = value[1]
     lines = [line for line in map(str.strip, said.splitlines()) if line]
     text = next((bare for line in lines if not ASIDE.fullmatch(line) and (bare := _bare(line))), "")
-    off_task = OFF_TASK.search(text) or text in EXAMPLES.values()
+    off_task = any(map(is_refusal, [text, *lines])) or is_remark(text) or text in EXAMPLES.values()
     return Answer(text[:MAX_CHARS], answer.fault or ("off_task" if off_task else None))
 
 

@@ -17,6 +17,7 @@ from caifeng.filters.contexts import Contexts
 from caifeng.filters.verdicts import Verdicts
 from caifeng.models.folder import is_bundled
 from caifeng.models.inference.runtime import batch_size
+from caifeng.models.llm.hugging_face import SENTENCES_A_CALL
 from caifeng.pipeline.generators import CANDIDATE, CANDIDATES, Generation
 from caifeng.pipeline.progress import Progress
 from caifeng.pipeline.schema import PAIR, conform
@@ -75,7 +76,9 @@ class Backtranslator:
         missing = sorted((text for text in dict.fromkeys(texts) if text not in self._places), key=len)
         if not missing:
             return
-        size = 1 if self.options.is_language_model else batch_size(SAVED_TOGETHER)
+        size = batch_size(SAVED_TOGETHER)
+        if self.options.is_language_model:
+            size = 1 if self.options.server else SENTENCES_A_CALL
         groups = [missing[at : at + size] for at in range(0, len(missing), size)]
         written = self._from_afar(spread(groups)) if spread else self._on_threads(groups)
         due, waiting = time.monotonic() + SAVED_SECONDS, 0
@@ -111,7 +114,7 @@ class Backtranslator:
             yield from map(work, groups)
         else:
             yield from in_order(
-                work, groups, options.concurrency if options.server else self.settings.workers
+                work, groups, options.concurrency if options.server else self.settings.workers, write.close
             )
 
     def _from_afar(self, tables: Generator[pa.Table, None, None]) -> Generator[int, None, None]:

@@ -14,6 +14,10 @@ import pyarrow as pa
 import pytest
 
 from caifeng import CaifengError
+from caifeng.models.inference.decoding import Decoding
+from caifeng.models.llm.hugging_face import HuggingFace
+from caifeng.models.llm.options import LlmOptions
+from caifeng.models.llm.server import Server
 from caifeng.pipeline import Project, Settings, curate
 from caifeng.pipeline.stages.backtranslate import Backtranslate
 
@@ -88,12 +92,48 @@ def contexts(texts, **values):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_each_kind_writes_by_its_seed_whatever_the_company(folders, sentences, kind):
-    written = contexts(sentences, model=folders / kind)
-    assert len(written) == 12
-    assert len(set(written.values()) & set(CONTEXTS)) > 1
-    assert contexts(sentences[:5:-1], model=folders / kind).items() <= written.items()
-    assert contexts(sentences, model=folders / kind, seed=1) != written
+@pytest.mark.parametrize("method", ["sample", "beam"])
+def test_answers_do_not_depend_on_the_batch(folders, sentences, kind, method):
+    options = LlmOptions(prompt=PROMPT, max_tokens=16)
+    model = HuggingFace(folders / kind, options, Decoding(method=method, temperature=2.0))
+    texts = [*sentences, *CONTEXTS]
+    together = model.ask(texts)
+    assert {len(answers) for answers in together} == {3}
+    assert together == [model.ask([text])[0] for text in texts]
+
+
+def test_the_seed_decides_the_samples(folders, sentences):
+    def samples(seed):
+        how = Decoding(temperature=100.0, seed=seed)  # near enough uniform, whatever the model has learnt
+        return HuggingFace(folders / "chat", LlmOptions(prompt=PROMPT, max_tokens=16), how).ask(sentences)
+
+    first = samples(0)
+    assert first == samples(0) != samples(1)
+    assert any(len(set(answers)) == 3 for answers in first)
+
+
+def test_prompts_of_one_length_share_a_batch(folders, monkeypatch):
+    from transformers import LlamaForCausalLM
+
+    def generate(model, tokens, **options):
+        rows.append(len(tokens))
+        return real(model, tokens, **options)
+
+    rows, real = [], LlamaForCausalLM.generate
+    monkeypatch.setattr(LlamaForCausalLM, "generate", generate)
+    pair([*CONTEXTS, "琴行搬去郊区"], model=folders / "chat", candidates=2)
+    assert sorted(rows) == [2, 6]
+
+
+def test_tokens_are_drawn_as_likely_as_the_settings_make_them():
+    import torch
+
+    from caifeng.models.llm.sampling import seeded_sampling
+
+    scores = torch.tensor([0.1, 0.6, 0.3]).log().repeat(3000, 1)
+    sample = seeded_sampling(list(range(3000)), Decoding(temperature=0.5, top_k=2))
+    drawn = sample(torch.zeros(3000, 1), scores).argmax(dim=1)
+    assert (drawn.bincount() / 3000).tolist() == pytest.approx([0, 0.8, 0.2], abs=0.03)
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -153,6 +193,11 @@ def test_unusable_models_get_one_line(tmp_path, folders, sentences):
             pair(sentences, model=model)
 
 
+def is_listening(port):
+    with socket.socket() as probe:
+        return not probe.connect_ex(("127.0.0.1", port))
+
+
 @pytest.fixture
 def served(folders, tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as free:
@@ -163,11 +208,10 @@ def served(folders, tmp_path):
     with (tmp_path / "log").open("w") as log:
         process = subprocess.Popen(command, env=offline, stdout=log, stderr=log, start_new_session=True)
     try:
-        for _ in range(1500):
+        deadline = time.monotonic() + 300
+        while not is_listening(port):
             assert process.poll() is None, (tmp_path / "log").read_text()
-            with socket.socket() as probe:
-                if not probe.connect_ex(("127.0.0.1", port)):
-                    break
+            assert time.monotonic() < deadline
             time.sleep(0.2)
         yield {"server": f"http://127.0.0.1:{port}/v1", "model_name": str(folders / "chat")}
     finally:
@@ -176,8 +220,9 @@ def served(folders, tmp_path):
 
 
 def test_a_real_server(served, sentences):
-    written = contexts(sentences, **served)
-    assert len(written) == 12
-    assert len(set(written.values()) & set(CONTEXTS)) > 1
-    assert contexts(sentences[:5:-1], **served, concurrency=1).items() <= written.items()
+    """Each candidate comes, though this server has no `n`, and what it cuts off is known as such."""
+    options = Backtranslate(**served, prompt=PROMPT, max_tokens=16)
+    answers = Server(options.server, options, Decoding(temperature=0.01)).ask(sentences[:2])
+    assert [len(some) for some in answers] == [3, 3]
+    assert {answer for some in answers for answer in some} <= {(context, None) for context in CONTEXTS}
     assert pair(sentences[:1], **served, max_tokens=7).rejected["reason"].to_pylist() == ["unfinished"]

@@ -2,7 +2,13 @@
 
 import json
 import re
+import signal
+import subprocess
+import sys
 import threading
+import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -11,6 +17,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from caifeng import CaifengError
+from caifeng.models.llm import client
 from caifeng.pipeline import Project, Settings, curate
 from caifeng.pipeline.explain import explain
 from caifeng.pipeline.stages.backtranslate import Backtranslate
@@ -24,8 +31,19 @@ def completion(content, finish="stop"):
     return 200, {"choices": [{"message": {"content": content}, "finish_reason": finish}]}
 
 
+BROKEN_OFF = completion("中午去吃面怎么", "insufficient_system_resource")
+NESTED = b"[" * 100_000 + b"]" * 100_000
+
+
 def usual(body):
-    return completion(f"<think>想一想</think>\n甲：“{CONTEXTS[body['seed'] % 3]}”")
+    contexts = [CONTEXTS[(body["seed"] + at) % 3] for at in range(body.get("n", 1))]
+    return 200, {
+        "choices": [{"message": {"content": f"<think>想想</think>\n甲：“{one}”"}} for one in contexts]
+    }
+
+
+def but_for(sentence, answer):
+    return lambda body: answer if sentence in prompt_of(body) else usual(body)
 
 
 def prompt_of(body):
@@ -39,13 +57,17 @@ class Handler(BaseHTTPRequestHandler):
         self.server.headers.append({name.lower(): value for name, value in self.headers.items()})
         if not (answer := self.server.answer(body)):
             return  # the connection drops
-        status, content = answer
+        status, content, *headers = answer
         self.send_response(status)
         self.send_header("content-type", "text/html" if isinstance(content, str) else "application/json")
-        self.send_header("retry-after-ms", "1")
+        for header in headers:
+            self.send_header(*header)
         self.send_header("location", "/elsewhere")
         self.end_headers()
-        self.wfile.write(content if isinstance(content, bytes) else json.dumps(content).encode())
+        if isinstance(content, Iterator):
+            self.wfile.writelines(content)
+        else:
+            self.wfile.write(content if isinstance(content, bytes) else json.dumps(content).encode())
 
     def log_message(self, *_):
         pass
@@ -54,8 +76,11 @@ class Handler(BaseHTTPRequestHandler):
 @pytest.fixture
 def server(monkeypatch):
     monkeypatch.delenv("CAIFENG_API_KEY", raising=False)
+    monkeypatch.setattr(client, "FIRST_PAUSE", 0.001)
+    monkeypatch.setattr(client, "FIRST_RATE_LIMIT_PAUSE", 0.001)
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as mock:
         mock.bodies, mock.headers, mock.answer = [], [], usual
+        mock.handle_error = lambda *_: None  # the client hangs up on late answers
         mock.url = f"http://127.0.0.1:{mock.server_port}/v1"
         threading.Thread(target=mock.serve_forever, args=[0.01], daemon=True).start()
         yield mock
@@ -109,7 +134,7 @@ def test_requests_depend_on_the_sentence_and_seed_alone(server, sentences):
         return sorted(json.dumps(body) for body in server.bodies if sentences[0] in prompt_of(body))
 
     first = requests(sentences)
-    assert len(set(first)) == 3
+    assert [json.loads(body)["n"] for body in first] == [3]
     assert requests(sentences[:1], concurrency=1) == first
     assert not set(requests(sentences[:1], seed=1)) & set(first)
 
@@ -146,25 +171,131 @@ def test_a_forgotten_context_goes_and_is_not_kept_again(project, exported):
 def test_explain_asks_for_a_new_sentence_and_saves_nothing(project, server, snapshot):
     before = snapshot(project.root)
     assert explain("楼下新开的书店居然通宵营业", project).pieces[0].contexts[0].text in CONTEXTS
-    assert (len(server.bodies), snapshot(project.root)) == (3, before)
+    assert (len(server.bodies), snapshot(project.root)) == (1, before)
 
 
 def test_a_run_that_fails_keeps_its_answers(project, server, sentences):
-    server.answer = lambda body: (503, {}) if sentences[5] in prompt_of(body) else usual(body)
+    server.answer = but_for(sentences[5], (503, {}))
     with pytest.raises(CaifengError, match="answered 503"):
-        project.update()
-    answered = [text for text in sentences if sum(text in prompt_of(body) for body in server.bodies) == 3]
+        change(project, concurrency=1).update()
+    shorter = [text for text in sentences if len(text) < len(sentences[5])]  # they go first
     server.answer, server.bodies = usual, []
     assert project.update()["backtranslate"].kept == 12
-    assert answered
-    assert len(server.bodies) == 3 * (12 - len(answered))
+    asked = {text for text in sentences for body in server.bodies if text in prompt_of(body)}
+    assert shorter
+    assert sentences[5] in asked
+    assert asked.isdisjoint(shorter)
+
+
+@pytest.mark.parametrize("refusal", [None, 400, 422])
+def test_a_server_that_ignores_or_refuses_n_is_asked_for_each_candidate(server, sentences, refusal):
+    server.answer = lambda body: (refusal, {}) if refusal and "n" in body else usual(body | {"n": 1})
+    assert len(alone(server, sentences[:2], concurrency=1).kept) == 2
+    for text in sentences[:2]:
+        assert len({body["seed"] for body in server.bodies if text in prompt_of(body)}) == 3
+    # A refusal of `n` costs one request and one check, once.
+    assert len(server.bodies) == (8 if refusal else 6)
+
+
+def test_a_moderated_sentence_does_not_turn_n_off(server, sentences):
+    server.answer = but_for(sentences[0], (400, {}))
+    result = alone(server, sentences[:2], concurrency=1)
+    assert result.rejected["reason"].to_pylist() == ["refused"]
+    assert [body.get("n") for body in server.bodies if sentences[1] in prompt_of(body)] == [3]
+
+
+@pytest.mark.parametrize("answer", [(status, {}) for status in (400, 401, 403, 422, 451, 500)] + [BROKEN_OFF])
+def test_a_fault_of_the_key_or_a_setting_is_no_verdict_on_a_sentence(project, server, answer):
+    server.answer = lambda body: answer
+    with pytest.raises(CaifengError, match=r"answered|broke off"):
+        change(project, concurrency=1, retries=0).update()
+    assert len(server.bodies) <= 6  # two each for the sentence and the two queued behind it
+    server.answer = usual
+    assert project.update()["backtranslate"].kept == 12
+
+
+@pytest.mark.parametrize("fault", [(403, {}), (422, {}), (200, {}), BROKEN_OFF])
+def test_one_failure_is_no_verdict_on_a_sentence(server, sentences, fault):
+    faults = [fault]
+    server.answer = lambda body: faults.pop() if faults else usual(body)
+    assert len(alone(server, sentences[:1], retries=0, candidates=1).kept) == 1
+
+
+def test_a_prompt_with_no_room_for_long_sentences_stops_the_run(server, sentences):
+    server.answer = lambda body: (400, "too many tokens") if len(prompt_of(body)) > 13 else usual(body)
+    with pytest.raises(CaifengError, match="too many tokens"):
+        alone(server, sentences, prompt="{text}")
+
+
+def test_the_default_retries_outlast_a_limit_per_minute():
+    limited = client.TryAgain(CaifengError(), 429)
+    assert sum(map(limited.pause, range(1, Backtranslate().retries + 1))) >= 2 * 60
+
+
+def test_a_rate_limit_that_lets_others_pass_uses_up_no_retries(server, sentences):
+    limited, turn = [], threading.Condition()
+
+    def answer(body):
+        with turn:
+            if sentences[0] in prompt_of(body):
+                if len(limited) == 3:
+                    return usual(body)
+                # The other thread is answered twice, so the client has seen one answer for certain.
+                seen = len(server.bodies)
+                turn.wait_for(lambda: len(server.bodies) >= seen + 2, 30)
+                limited.append(body)
+                return 429, {}
+            turn.notify_all()
+            return usual(body)
+
+    server.answer = answer
+    chat = client.ChatClient(server.url, Backtranslate(server=server.url, model_name="chat", retries=1))
+    with ThreadPoolExecutor(1) as pool:
+        starved, deadline = pool.submit(chat.complete, sentences[0], {"seed": 0}), time.monotonic() + 60
+        while not starved.done() and time.monotonic() < deadline:
+            chat.complete(sentences[1], {"seed": 0})
+        chat.close()
+    assert (len(starved.result()), len(limited)) == (1, 3)
+
+
+def test_retry_after_is_obeyed_unless_it_is_very_long(server, sentences):
+    times, faults = [], [(429, {}, ("retry-after", "0.3"))]
+    server.answer = lambda body: times.append(time.monotonic()) or (faults.pop() if faults else usual(body))
+    assert len(alone(server, sentences[:1]).kept) == 1
+    assert times[1] - times[0] >= 0.3
+    faults.append((429, {}, ("retry-after", "3600")))
+    with pytest.raises(CaifengError, match="answered 429"):
+        alone(server, sentences[:1])
+
+
+def test_ctrl_c_waits_for_no_answer_or_retry(project, server):
+    asked, over = threading.Semaphore(0), threading.Event()
+
+    def answer(body):
+        """The first request hangs, and the others are told to come back much later."""
+        asked.release()
+        if body is not server.bodies[0]:
+            return 503, {}, ("retry-after", "500")
+        over.wait(500)
+        return None
+
+    server.answer = answer
+    command = [sys.executable, "-m", "caifeng", "run", "-p", project.root]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, encoding="utf-8") as process:
+        try:
+            assert all(asked.acquire(timeout=120) for _ in range(2))
+            process.send_signal(signal.SIGINT)
+            assert "Traceback" not in process.communicate(timeout=60)[1]
+        finally:
+            process.kill()
+            over.set()
 
 
 def test_passing_faults_are_retried(server, sentences):
-    faults = [(429, {}), (500, {}), None]
+    faults = [(429, {}), (500, {}), None, BROKEN_OFF]
     server.answer = lambda body: faults.pop(0) if faults else usual(body)
-    assert len(alone(server, sentences[:1], retries=3, candidates=1).kept) == 1
-    assert server.bodies == server.bodies[:1] * 4
+    assert len(alone(server, sentences[:1], retries=4, candidates=1).kept) == 1
+    assert server.bodies == server.bodies[:1] * 5
 
 
 def test_concurrency_is_reached_and_not_passed(server, sentences):
@@ -193,11 +324,19 @@ def test_concurrency_is_reached_and_not_passed(server, sentences):
         (completion("抱歉，我无法完成这个请求。"), "off_task"),
         (completion("".join(CONTEXTS) + "我昨天路过那里还看见很多人"), "too_long"),
         (completion(None, "content_filter"), "refused"),
-        ((400, {"error": {"message": "inappropriate content"}}), "refused"),
+        (completion("中午去吃面怎么", "sensitive"), "refused"),
+        *(
+            ((status, {"error": {"message": "inappropriate"}}), "refused")
+            for status in (400, 403, 422, 451, 500)
+        ),
+        ((200, {"choices": None, "base_resp": {"status_msg": "sensitive"}}), "refused"),
+        (BROKEN_OFF, "unfinished"),
+        (completion("中午去吃面怎么", "a_reason_of_next_year"), "unfinished"),
+        (completion("这句话不适合作为回复"), "off_task"),
     ],
 )
 def test_bad_answers_are_rejected_with_a_reason(server, sentences, answer, reason):
-    server.answer = lambda body: answer if sentences[3] in prompt_of(body) else usual(body)
+    server.answer = but_for(sentences[3], answer)
     result = alone(server, sentences[2:4], candidates=1)
     assert (len(result.kept), result.rejected["reason"].to_pylist()) == (1, [reason])
 
@@ -214,6 +353,9 @@ def test_bad_answers_are_rejected_with_a_reason(server, sentences, answer, reaso
         ((200, {"choices": []}), "no chat completion"),
         ((200, {"choices": [{"message": {"content": 5}}]}), "no chat completion"),
         (None, "cannot be reached"),
+        pytest.param((200, NESTED), "no chat completion", id="nested"),
+        pytest.param((400, NESTED), "answered 400", id="nested error"),
+        ((401, b"\x1b[2Jwiped"), r"\(\[2Jwiped\)"),
     ],
 )
 def test_a_faulty_server_stops_the_run(server, sentences, monkeypatch, answer, message):
@@ -231,9 +373,23 @@ def test_a_silent_server_times_out(server, sentences):
     over.set()
 
 
-def test_a_model_that_only_thinks_is_stopped_early(server):
-    server.answer = lambda body: completion("<think>嗯", "length")
-    with pytest.raises(CaifengError, match="Raise max_tokens"):
+def test_a_dripping_answer_times_out(server, sentences):
+    def drip():
+        for _ in range(600):
+            yield b" "
+            time.sleep(0.05)
+        yield json.dumps(completion(CONTEXTS[0])[1]).encode()
+
+    server.answer = lambda body: (200, drip())
+    with pytest.raises(CaifengError, match="did not answer in time"):
+        alone(server, sentences[:1], retries=0, timeout=0.5, candidates=1)
+
+
+def test_a_model_that_mostly_thinks_is_stopped_early(server):
+    server.answer = lambda body: (
+        usual(body) if len(server.bodies) % 10 == 1 else completion("<think>嗯", "length")
+    )
+    with pytest.raises(CaifengError, match=r'Raise max_tokens.*"type": "disabled".*"enable_thinking": false'):
         alone(server, [f"第{number}句话" for number in range(200)], candidates=1, concurrency=1)
     assert len(server.bodies) < 30
 
@@ -256,7 +412,7 @@ def test_a_proxy_is_not_used_for_this_machine(server, sentences, monkeypatch):
     assert Backtranslate(
         server=server.url.replace("127.0.0.1", "0.0.0.0"), model_name="chat"
     ).writer()  # no request
-    monkeypatch.setattr("caifeng.models.llm.server.LOOPBACK", ())
+    monkeypatch.setattr("caifeng.models.llm.client.LOOPBACK", ())
     with pytest.raises(CaifengError, match=r"proxy .* cannot be used"):
         alone(server, sentences[:1])
 
