@@ -17,8 +17,17 @@ INVISIBLE = (
     "\x00-\x08\x0e-\x1f\x7f-\x84\x86-\x9f\xad\u034f\u061c\u115f\u1160\u180b-\u180f\u200b-\u200f\u202a-\u202e"
     "\u2060-\u206f\ue000-\uf8ff\ufdd0-\ufdef\ufe00-\ufe0f\ufeff\ufff9-\ufffc\ufffe\uffff\U000e0000-\U000e01ef"
 )
+PICTURES = "\U0001f000-\U0001faff"
 STOPS = "。！？!?"
 # Chinese punctuation carries its own white space.
 OPENERS = "“‘「『《〈（【〔"
 CLOSERS = "”’」』》〉）】〕"
 WIDE_MARKS = "，。！？；：、…—～"
+
+# Radicals and compatibility forms look like hanzi, and PDFs and e-books use them in their place.
+LOOKALIKES = "\u2e80-\u2fd5\uf900-\ufad9"
+# NFKC knows the Kangxi radicals, but not these from the supplement.
+RADICALS = str.maketrans(
+    "⺎⺝⺠⺩⻁⻄⻅⻆⻉⻋⻑⻓⻔⻘⻙⻚⻛⻜⻝⻢⻣⻤⻥⻦⻧⻨⻩⻪⻫⻬⻭⻮⻯⻰⻱⻲",
+    "兀月民王虎西见角贝车長长门青韦页风飞食马骨鬼鱼鸟卤麦黄黾齐齐齿齿龙龙龜龟",
+)

@@ -56,7 +56,9 @@ class _Rewritten(NamedTuple):
 
 @cache
 def _scanner() -> Scanner:
-    return Scanner(rule.cues for rules in (REWRITES, REJECTIONS) for rule in rules)
+    return Scanner(
+        [*(rule.cues for rule in REWRITES), *(cues for rule in REJECTIONS for cues in (rule.cues, rule.also))]
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -134,7 +136,8 @@ def _judge(done: _Rewritten) -> tuple[pa.Array, pa.Array]:
     for rule in NUMBER_REJECTIONS:
         reject_matches(rule, numbered)
     for rule in REJECTIONS:
-        reject_matches(rule, _scanner().holding(done.cues, rule.cues))
+        rows = _scanner().holding(done.cues, rule.cues)
+        reject_matches(rule, rows[_scanner().holding(done.cues[rows], rule.also)] if rule.also else rows)
     reject_matches(OTHER_NUMBER, numbered)
     reject("empty", np.flatnonzero(makeup.empty))
     reject("not_chinese", np.flatnonzero(makeup.not_chinese))

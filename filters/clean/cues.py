@@ -45,25 +45,28 @@ def mark(table: np.ndarray, characters: str, bits: int) -> None:
 class Scanner:
     """Tells which rules' cues each row holds. There may be any number of rules and of cues.
 
-    Characters that no cue tells apart form a class. A table gives, for each pair of neighbouring classes, the
-    rules that they cue, as one bit for each rule in as many 64-bit words as that takes.
+    A row gets one bit for each rule, in as many 64-bit words as that takes. Characters that no cue tells
+    apart form a class, and a table gives the bits for each pair of neighbouring classes.
     """
 
     def __init__(self, rules: Iterable[Sequence[Cue]]) -> None:
         self._bits = {cues: place for place, cues in enumerate(dict.fromkeys([(RUN,), *map(tuple, rules)]))}
         self.width = (len(self._bits) + 63) // 64
         cues = [(_first(cue), cue.second, bit) for own, bit in self._bits.items() if bit for cue in own]
-        self._classes, members = _classify({side for *sides, _ in cues for side in sides if side})
+        self._classes, members = _classify(
+            {side for first, second, _ in cues for side in (first, second) if side}
+        )
         count = int(self._classes.max()) + 1
-        self._pairs = np.zeros((self.width, count, count), np.uint64)
+        self._pairs = np.zeros((count, count, self.width), np.uint64)
         for first, second, bit in cues:
-            word, flag = self._pairs[bit // 64], np.uint64(1 << bit % 64)
+            word, flag = self._pairs[:, :, bit // 64], np.uint64(1 << bit % 64)
             word[np.ix_(members[first], members[second]) if second else members[first]] |= flag
+        self._cueing = self._pairs.any(axis=2)  # small enough for the cache, and mostly false
 
     def scan(self, texts: pa.Array) -> np.ndarray:
         """The bits of each row: shape (rows, width)."""
-        found = np.empty((len(texts), self.width), np.uint64)
-        _scan(*CodePoints.of(texts), self._classes, self._pairs, found)
+        found = np.zeros((len(texts), self.width), np.uint64)
+        _scan(*CodePoints.of(texts), self._classes, self._cueing, self._pairs, found)
         return found
 
     def holding(self, found: np.ndarray, cues: Sequence[Cue]) -> np.ndarray:
@@ -97,24 +100,30 @@ def _classify(sets: set[str]) -> tuple[np.ndarray, dict[str, np.ndarray]]:
 def _select(found: np.ndarray, word: int, flag: np.uint64) -> np.ndarray:
     places, count = np.empty(len(found), np.int64), 0
     for place in range(len(found)):
-        places[np.uint64(count)] = place
-        count += found[place, np.uint64(word)] & flag != 0
+        if found[place, np.uint64(word)] & flag:
+            places[count] = place
+            count += 1
     return places[:count]
 
 
 @kernel
 def _scan(
-    codes: np.ndarray, offsets: np.ndarray, classes: np.ndarray, pairs: np.ndarray, found: np.ndarray
+    codes: np.ndarray,
+    offsets: np.ndarray,
+    classes: np.ndarray,
+    cueing: np.ndarray,
+    pairs: np.ndarray,
+    found: np.ndarray,
 ) -> None:
-    edge = classes[_EDGE_CODE]
-    for word in range(len(pairs)):
-        table = pairs[word]
-        for row in range(len(found)):
-            bits, before, previous, run = np.uint64(0), edge, -1, 0
-            for at in range(offsets[row], offsets[row + 1]):
-                code = codes[np.uint64(at)]
-                own = classes[np.uint32(code)]
-                run = run + 1 if code == previous else 1
-                bits |= table[before, own] | np.uint64((run >= _RUN_LENGTH) & (word == 0))  # RUN has bit 0
-                before, previous = own, code
-            found[row, word] = bits | table[before, edge]
+    for row in range(len(found)):
+        before, previous, run = classes[_EDGE_CODE], -1, 0
+        for at in range(offsets[row], offsets[row + 1] + 1):
+            code = codes[np.uint64(at)] if at < offsets[row + 1] else _EDGE_CODE
+            own = classes[np.uint32(code)]
+            run = run + 1 if code == previous else 1
+            if run == _RUN_LENGTH:
+                found[row, 0] |= np.uint64(1)  # RUN has the first bit
+            if cueing[before, own]:
+                for word in range(found.shape[1]):
+                    found[row, word] |= pairs[before, own, word]
+            before, previous = own, code

@@ -2,23 +2,6 @@
 
 from caifeng.filters.clean.characters import CLOSERS, HANZI, LATIN, OPENERS, WIDE_MARKS
 from caifeng.filters.clean.personal import AT, MENTION, NAME
-from caifeng.filters.clean.rule import any_of
-
-# Markup. A tag has a known name or an attribute, since people also write 1<2 and <Harry Potter>.
-_ATTRIBUTES = r"""(?: +[\w:-]+ *= *(?:"[^"<>]*"|'[^'<>]*'|[^ <>"']+))* */?"""
-_BLOCK = any_of("p br div li ul ol hr tr td th table tbody blockquote h[1-6] pre section figure figcaption")
-_INLINE = any_of("a b i u s em strong span font img sub sup code small big del ins mark strike html body")
-BLOCK_TAG = (
-    rf"(?i)</?{_BLOCK}{_ATTRIBUTES}>|<!--[^<>]*-->|<(?:script|style)[^<>]*>[^<]*</(?:script|style)>"
-    "|<a [^<>]*>查看[图动][片图]</a>|(@[^<>]+)</a>"  # only the tag shows where that name ends
-)
-INLINE_TAG = rf"(?i)</?{_INLINE}{_ATTRIBUTES}>|</[a-z]+>|<[a-z]+ [\w-]+=[^<>]*>"
-BBCODE = (
-    r"(?i)\[(?:quote|img|attach|em)[^\[\]]*\][^\[\]]*\[/\w+\]"
-    r"|\[(?:[bius]|url|color|size|font|align)(?:=[^\[\]]*)?\]([^\[\]]*)\[/\w+\]"
-)
-MARKDOWN_LINK = r"!\[[^\[\]]*\]\(http[^() ]*\)|\[([^\[\]]*)\]\(http[^() ]*\)"
-MISPRINTED_PERCENT = r"%!(.)\(MISSING\)"  # what a crawler in Go makes of a percent sign
 
 # Links, with the label that announces them. Some corpora have lost the colon, or all after it.
 _DOMAIN = r"\b(?:[a-z0-9-]+\.){1,4}(?:com|cn|net|org|cc|tv|me|io|tw|hk|jp|be|ly|gl)"
@@ -26,15 +9,21 @@ _URL_START = rf"(?i:(?:https?|ftp|ed2k)[:：]?//|https?:|magnet:\?|\bwww\.[a-z0-
 _LABEL = "(?:话题)?(?:详情|地址|链接|网址|来自|我在(?:这里)?) ?[:：] ?"
 VIDEO_ID = r"\b(?:(?i:av)\d{6,}|BV1[A-Za-z0-9]{9})\b"
 URL = rf"(?:{_LABEL})?{_URL_START}[!#-&*-;=?-Z\\^-z|~]*"
+# A link must not swallow the sign that opens a topic or a name.
+URL_BEFORE_A_SIGN = (
+    rf"(?:{_LABEL})?{_URL_START}[!$-&*-;=?A-Z\\^-z|~]*?(#[^# /]*[{HANZI}][^#]*#|(?://)?@[\w-]*[{HANZI}])"
+)
 
 # Other people.
 REPLY = (
-    rf"^ *回[复覆復](?: ?(?:{AT}[^:：@ ]{{1,30}} ?[:：]|{NAME} [:：]|{AT}{NAME} |\d+[#楼] ?[:： ])"
+    rf"^ *回[复覆復](?: ?(?:{AT}[^:：@ ]{{0,30}} ?[:：]|{NAME} [:：]|{AT}{NAME} |\d+[#楼] ?[:： ])"
     f"| (?:{NAME})?[:：])"
 )
 REPOST = rf"[/／] ?[/／] ?(?:{AT}.*|$)|[/／] ?{AT}{NAME} ?[:：].*"
 QUOTED_USER = rf"(?:回复|([^ ] ?)){AT}{NAME}[:：].*"
 MENTIONS = f"(?:{MENTION}[:：]? ?)+"
+NO_NAME = ".．。,，:：;；*'’?？!！…·~～"
+NAMELESS_MENTION = f"(^|[ ，。！？]){AT}+[{NO_NAME}]+ ?"
 # Without the name, "我和@某人 去了" is no sentence. Such a row keeps it, and is rejected for it.
 NAME_IS_NEEDED = (
     rf"(?:[和跟与给被向让把]|[^不对]对) ?{AT}{NAME}|[的是为像]{AT}{NAME}[ ，][{HANZI}]|{AT}{NAME} 的"
@@ -47,11 +36,11 @@ _DEVICE = "(?i:iphone|ipad|android|s1[ -]?next|stage1st|客户端|手机|小米|
 CLIENT = (
     f"(?:[-—–]+ ?(?:来自|发自|发送自)[^，。！？]*{_DEVICE}[^，。！？]*"
     f"|(?:(?:^| )[来发]自(?:我的)?|发自我的) ?{_DEVICE}[ -~]*(?:客户端|手机)?"
-    r"|[(（] ?分享自[^()（）]*|(?:\.\.\.|…+) ?(?:展开)?全文c? ?|(?:^| )IP属地[:：] ?[^ ，。]+ ?)$"
+    r"|[(（] ?分享自[^()（）]*|(?:^| )IP属地[:：] ?[^ ，。]+ ?)$"
 )
 NOTICE = (
     r"本帖最后由 ?\S{1,20} ?于 ?\d[\d :/-]+编辑|^\S+ 发表于 ?\d[\d :/-]+"
-    r"|[(（] ?(?:分享自|来自 ?@)[^()（）]*[)）]|展开全文c|收起全文d|O网页链接|\bL[^ ，。]+的(?:微博|秒拍)视频"
+    r"|[(（] ?(?:分享自|来自 ?@)[^()（）]*[)）]"
 )
 ADDRESS_AND_TIME = r"(?:\d{1,3}(?:\.\d{1,3}){3} \d\d/\d\d(?: \d\d:?\d\d)?| \d\d/\d\d \d\d:?\d\d) ?$"
 PLACEHOLDER = (
@@ -63,6 +52,7 @@ _TOPIC = "[^# ](?:[^#]{0,38}[^# ])?"
 TOPIC_AS_SUBJECT = f"#({_TOPIC})#(的[^确])"
 TOPICS_AT_AN_EDGE = f"^(?: ?#{_TOPIC}#)+|(?: ?#{_TOPIC}#)+ ?$|(?: #[{HANZI}][^# ]*)+ ?$"
 TOPIC_INSIDE = f" #{_TOPIC}#|#({_TOPIC})#"
+STRAY_HASH = f"^#([{HANZI}][^#]*)$|^([^#]*[{HANZI}{WIDE_MARKS}]) ?#$"
 SHARP = rf"(?:^|[^{LATIN}])[A-G]#|\d#[楼线号房]"
 
 # Books.
@@ -78,6 +68,7 @@ PINYIN = f"([{HANZI}])[(（][a-zü]{{0,4}}[{TONED}][a-zɡ]{{0,3}}[)）]"
 # A dictionary lists every answer that a xiehouyu has, but a speaker says one.
 _CLAUSE = f"[{HANZI}，（）]+"
 OTHER_ANSWERS = f"^({_CLAUSE}——{_CLAUSE})(?:[；;]{_CLAUSE})+$"
+OTHER_RIDDLES = rf"^(?:{_CLAUSE}\|)+({_CLAUSE}——)"
 
 _CHINESE_NUMBER = "[一二三四五六七八九十]"
 _ITEM = rf"(?:\d{{1,3}} ?[、．.)）]|[(（](?:\d{{1,2}}|{_CHINESE_NUMBER})[)）]|[①-⒛]、?|{_CHINESE_NUMBER}、)"
@@ -95,7 +86,9 @@ SPACED = f"{WIDE_MARKS}{OPENERS}{CLOSERS}~".replace("‘", "").replace("’", ""
 NEEDLESS_SPACE = f" +([{SPACED}]) *|([{SPACED}]) +|( ) +"
 NEEDLESS_COMMA = "([^，])，([。！？]|，[^，])"
 _DANGLING = " ，,、；;：:"
-NO_START = f"{_DANGLING}。”’）》」』•●◆◇■◎○·※★☆►❑➢➤⊙∷◌|»．"
-NO_END = f"{_DANGLING}@/|`“（(「《"
-EMPTY_BRACKETS = f"([^{LATIN}0-9])(?:[(（【] ?[)）】])+"
-ENCLOSED = '^(?:“([^“”]*)”?|([^“”]*)”|‘([^‘’]*)’|「([^「」]*)」|『([^『』]*)』|"([^"]*)")$'
+NO_START = f"{_DANGLING}。”’）》」』•●◆◇■◎○·※★☆►❑➢➤⊙∷◌|»．□√✓║/"
+NO_END = f"{_DANGLING}@/|`“（(「《【\\"
+# Some keyboards put an apostrophe where the comma is, and people pause with it.
+APOSTROPHE_AS_PAUSE = f"^([^']*[{HANZI}])'+([{HANZI}][^']*)?$"
+EMPTY_BRACKETS = rf"(^|[^{LATIN}0-9])(?:[(（【\[] ?[)）】\]])+"
+ENCLOSED = '^(?:“([^“”]*)”?|([^“”]*)”|‘([^‘’]*)’|「([^「」]*)」|『([^『』]*)』|"([^"]*)"|【([^【】]*)】)$'

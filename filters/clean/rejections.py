@@ -1,18 +1,9 @@
 """The reasons to reject a rewritten row that a pattern can tell, in order of precedence."""
 
-from caifeng.filters.clean.cues import Cue, words
-from caifeng.filters.clean.emoticons import READ_ALOUD, REBUS
-from caifeng.filters.clean.personal import (
-    ACCOUNT,
-    AT_SIGNS,
-    BARE_ACCOUNT,
-    CONTACT,
-    EMAIL,
-    ID_NUMBER,
-    MENTION,
-    PHONE,
-)
-from caifeng.filters.clean.rule import Rejection, any_of
+from caifeng.filters.clean import boilerplate, personal, sites
+from caifeng.filters.clean.cues import EDGE, Cue, words
+from caifeng.filters.clean.emoticons import REBUS, REBUS_SIGNS
+from caifeng.filters.clean.rule import Rejection
 
 # What the commonest hanzi and marks turn into when UTF-8 is read as GBK.
 _MISREAD = "鐨锛銆鈥涓鏄浜鎴璇鍦"
@@ -23,54 +14,61 @@ MOJIBAKE = (
     f"|[鐨锛銆鈥鏄鎴鍦].?.?[{_MISREAD}]|[{_MISREAD}].?.?[鐨锛銆鈥鏄鎴鍦]"
 )
 
-_POST = "(?:该|此|本|这|抱歉，此)条?(?:评论|回复|内容|微博|帖子?|回答|楼层?|用户)"
-_GONE = "(?:删除|屏蔽|折叠|隐藏|注销|封禁)"
-_WHOLE_ROW = any_of(
-    f"(?:提示[:：]\\s?)?{_POST}(?:已经?被?|被)(?:作者|用户|管理员|版主|博主|系统|或)*{_GONE}(?:[。，].*)? "
-    f"(?:评论|内容|回复)已被?{_GONE} 提示[:：]\\s?作者被禁止或删除.* "
-    "(?:转发|轉發|转)微[博薄] 分享(?:图片|视频|单曲) (?:查看|评论)(?:图片|配图) 图片评论 网页链接 "
-    "[此该]?用户(?:没有|未及时|未)填写?评[价论].* 评价方未及时做出评价.* 系统默认(?:好评|评论) "
-    "您已达到本内容的剪贴上限"
-)
-_TEMPLATE = any_of(
-    "我参与了.{0,60}投票 发起的投票 我投给了“ "
-    "我刚刚?(?:下载|更新|上传|发表|评论)了.{0,20}(?:微盘|博文|相册) ^通过.{0,30}下载了 ^推荐.{0,30}的帖子《 "
-    "^分享自 ^发表了一?篇?博文 对本次活动进行抽奖 更多精彩资讯欢迎访问"
-)
-_HEADING = r"^第[\d一二三四五六七八九十百]{1,4}(?:章|节|部分|卦|讲) "
-
-_ADVERT = any_of(
-    "加我?(?:微信|[微薇威][xX]|[vV][xX信]|(?i:qq)|扣扣)(?:了解|咨询|详[聊谈询]|领取|免费) "
-    "(?:关注|搜索?)(?:我的?)?(?:微信)?公众号[:：“「【] 微信搜索?[:：“「【] "
-    "(?:需要|有意|感兴趣|想要|有兴趣)的?(?:者|话|朋友|亲们?)?，?(?:请|可以?)?(?:私聊|私信我|私我|加我|加微) "
-    "欢迎(?:光临|选购|订购|惠顾).{0,6}(?:小店|本店|淘宝|店铺) (?:招|招聘|诚招)(?:兼职|代理|刷单) "
-    "兼职.{0,8}日[结赚入] 刷单.{0,6}日[结赚入] 代开发票 (?:领|领取)(?:优惠券|大额券) "
-    "复制(?:这条|这段|本条|此)(?:信息|内容|链接|口令) "
-    "转发(?:本条?|此条?)?(?:微博)?(?:并.{0,12})?[就即](?:有机会|可获|可参与|送) "
-    "转发[赢送](?:奖|好礼|大奖|话费|门票) 有奖转发"
-)
-
 # These are tried on the rows that hold this many digits, of whatever form.
 MIN_NUMERALS = 7
 NUMBER_REJECTIONS = [
-    Rejection("id_number", [], ID_NUMBER, private=True),
-    Rejection("phone", [], PHONE, private=True),
+    Rejection("id_number", [], personal.ID_NUMBER, private=True),
+    Rejection("phone", [], personal.PHONE, private=True),
 ]
 # This one comes after all the others, which know better what a number is.
-OTHER_NUMBER = Rejection("account", [], f"{ACCOUNT}|{BARE_ACCOUNT}", private=True)
+OTHER_NUMBER = Rejection("account", [], f"{personal.ACCOUNT}|{personal.BARE_ACCOUNT}", private=True)
 
-_SERVICES = [Cue("微薇威徽vV群加私企扣", "信xX:：号號微薇vVqQ扣群我鹅"), Cue("wWqQ", "xXeEqQ群号號")]
-_SALES_TALK = words("加威 众号 私聊 私信 欢迎 兼职 代理 刷单 发票 惠券 额券 复制 转发")
-_NOTICES = words("微博 微薄 享视 享单 图片 配图 链接 删除 屏蔽 折叠 隐藏 注销 封禁 户没 户未 方未 默认 剪贴")
+
+def _latin(spaced: str) -> list[Cue]:
+    """A cue for each of these pairs of letters, in either case."""
+    return [Cue(pair[0] + pair[0].upper(), pair[1] + pair[1].upper()) for pair in spaced.split()]
+
+
+_AT = Cue(personal.AT_SIGNS)
+_EMAIL = [_AT, Cue("#＃"), Cue("aA", "tT"), *words("艾特 老鼠")]
+_ADDRESS = [Cue(f"{personal.COUNTING}A-Z ", "号號栋棟幢座单單"), Cue("0-9", "-#")]
+_HANDLE = [Cue("A-Za-z0-9_", "A-Za-z0-9_"), Cue("号號码碼dD名称", ":：")]
+_SERVICE = [
+    Cue("微薇威徽维唯围vVwW", "信xX"),
+    Cue("加＋+➕私", "我的一下个vVqQ扣群微薇威"),
+    Cue("微威徽扣星vVwWqQ", ":：❤♥ ."),
+    Cue("薇🛰"),
+    *_latin("we qq"),
+    *words("扣扣 群号 群號 q群 Q群 q号 Q号 q號 Q號 企鹅 泡泡"),
+]
+_OWNER = [
+    Cue("号號码碼群"),
+    *_latin("dy xh ks ns ig ne tg te tw fb fa sk wh di ti id ca pw"),
+    *words(
+        "微信 抖音 快手 小红 小紅 微博 b站 B站 哔哩 知乎 豆瓣 闲鱼 咸鱼 淘宝 旺旺 付宝 陌陌 钉钉 推特 脸书 "
+        "臉書"
+    ),
+    *words(
+        "电报 電報 邮箱 郵箱 斗鱼 虎牙 户名 口令 电话 電話 座机 座機 分机 分機 联系 聯繫 聯系 联络 聯絡 打给 "
+        "房间 播间"
+    ),
+]
 
 REJECTIONS = [
     Rejection("garbled", [Cue("\ufffd锟ã-éï°-÷鐨锛銆鈥鏄鎴鍦")], MOJIBAKE),
-    Rejection("email", [Cue(AT_SIGNS), Cue("cC", "oO")], EMAIL, private=True),
-    Rejection("mention", [Cue(AT_SIGNS)], MENTION, private=True),
-    Rejection("advert", _SERVICES, CONTACT, private=True),
-    Rejection("boilerplate", _NOTICES, f"^<?{_WHOLE_ROW}[。.!！>]*$"),
-    Rejection("boilerplate", words("投票 投给 我刚 下载 帖子 享自 博文 抽奖 资讯"), _TEMPLATE),
-    Rejection("boilerplate", [Cue("章节分卦讲", " ")], _HEADING),
-    Rejection("advert", [*_SERVICES, *_SALES_TALK], _ADVERT),
-    Rejection("rebus", [Cue(READ_ALOUD)], REBUS),
+    Rejection("email", _EMAIL, personal.EMAIL, private=True),
+    Rejection("mention", [_AT], personal.MENTION, private=True),
+    Rejection("id_number", [Cue(f"{personal.PROVINCES}新云青宁藏", "A-Z")], personal.PLATE, private=True),
+    Rejection("address", _ADDRESS, personal.ADDRESS, private=True),
+    Rejection("advert", _SERVICE, personal.CONTACT, private=True, also=_HANDLE),
+    Rejection("account", _OWNER, f"{personal.PROFILE}|{personal.SHORT_NUMBER}", private=True, also=_HANDLE),
+    Rejection(
+        "mention", sites.VIDEO_CUES, sites.UNBOUNDED_VIDEO_LINK, private=True, unless=personal.TALK_OF_A_VIDEO
+    ),
+    Rejection("boilerplate", boilerplate.NOTICE_CUES, boilerplate.NOTICE_ROW),
+    Rejection("boilerplate", boilerplate.TEMPLATE_CUES, boilerplate.TEMPLATE),
+    Rejection("boilerplate", [Cue("章节分卦讲", " ")], boilerplate.HEADING),
+    Rejection("truncated", [*words("全文 展开 全部 更多 详情"), Cue(EDGE, "【")], sites.CUT_OFF),
+    Rejection("advert", boilerplate.ADVERT_CUES, boilerplate.ADVERT),
+    Rejection("rebus", [Cue(REBUS_SIGNS)], REBUS),
 ]

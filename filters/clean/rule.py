@@ -1,6 +1,7 @@
 """What a rule is made of. Patterns are RE2's, which runs in linear time but cannot look around."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -26,17 +27,40 @@ class Rejection(NamedTuple):
     cues: list[Cue]
     pattern: str
     private: bool = False  # then what matched is not repeated as the detail
+    unless: str = ""  # rows that match this are kept
+    also: Sequence[Cue] = ()  # if given, it cannot match without one of these either
 
     def search(self, texts: pa.Array) -> tuple[np.ndarray, list[str] | None]:
         """Which rows match, and the phrase in each of these."""
-        if self.private:
-            return np.asarray(pc.match_substring_regex(texts, self.pattern)), None
-        phrases = pc.extract_regex(texts, f"(?P<phrase>{self.pattern})")
-        return np.asarray(phrases.is_valid()), phrases.drop_null().field(0).to_pylist()
+        found = np.asarray(pc.match_substring_regex(texts, self.pattern)).copy()
+        if self.unless and found.any():
+            found[found] = ~np.asarray(pc.match_substring_regex(texts.filter(found), self.unless))
+        if self.private or not found.any():
+            return found, None
+        return found, pc.extract_regex(texts.filter(found), f"(?P<phrase>{self.pattern})").field(
+            0
+        ).to_pylist()
 
 
 def replace(pattern: str, replacement: str = "") -> Callable[[pa.Array], pa.Array]:
     return lambda texts: pc.replace_substring_regex(texts, pattern, replacement)
+
+
+def replace_twice(pattern: str, replacement: str) -> Callable[[pa.Array], pa.Array]:
+    """For a pattern that matches its neighbours too, and so passes over the next match if they share one."""
+    once = replace(pattern, replacement)
+    return lambda texts: once(once(texts))
+
+
+def replace_in_python(
+    pattern: str, replacement: str | Callable[[re.Match[str]], str]
+) -> Callable[[pa.Array], pa.Array]:
+    """For rare rows that need Python's `re`, or whose replacement has to be worked out."""
+    return row_by_row(lambda text: re.sub(pattern, replacement, text))
+
+
+def row_by_row(change: Callable[[str], str]) -> Callable[[pa.Array], pa.Array]:
+    return lambda texts: pa.array(map(change, texts.to_pylist()), texts.type)
 
 
 def any_of(spaced: str) -> str:

@@ -29,7 +29,7 @@ REWRITTEN = {
     "现在不敢去[大哭][大哭]总觉得可怕": "现在不敢去 总觉得可怕",
     "说得真好，[鼓掌]，我也同意[": "说得真好，我也同意",
     "一定是这样的（手动狗头）:smile:": "一定是这样的",
-    "全家出游👨‍👩‍👧🇨🇳真开心🤷‍♀️": "全家出游真开心",
+    "全家出游👨‍👩‍👧🇨🇳真开心🤷‍♀️": "全家出游 真开心",
     "明天也要加油(ง •̀_•́)ง": "明天也要加油",
     "终于通关了= =全收集难吗→_→": "终于通关了 全收集难吗",
     "明天想去吃#酸菜鱼#呢#周末##吃货#": "明天想去吃酸菜鱼呢",
@@ -238,7 +238,7 @@ def test_a_piece_must_stand_alone(piece, reason):
 
 
 def test_the_detail_is_the_matched_phrase():
-    details = Clean().apply(pa.array(["今天天气真好", "衣服可代购，有需要的私信我"])).verdicts.details
+    details = Clean().apply(pa.array(["今天天气真好", "衣服很好看，有需要的私信我"])).verdicts.details
     assert details.to_pylist() == [None, "需要的私信我"]
 
 
