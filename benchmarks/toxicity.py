@@ -17,7 +17,7 @@ import pandas as pd
 import pyarrow as pa
 
 from caifeng.filters.toxicity import Toxicity
-from caifeng.filters.toxicity.folding import DATA
+from caifeng.filters.toxicity.lexicon import DATA
 
 ROOT = Path(__file__).parents[1]
 

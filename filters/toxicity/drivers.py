@@ -5,9 +5,9 @@ from itertools import pairwise
 import numpy as np
 
 from caifeng.filters.codepoints import CodePoints
+from caifeng.filters.scorer.classifier import Classifier, pieces
+from caifeng.filters.scorer.folding import GAP, PAUSE, QUESTION
 from caifeng.filters.toxicity import lexicon
-from caifeng.filters.toxicity.classifier import Classifier, pieces
-from caifeng.filters.toxicity.folding import GAP, PAUSE, QUESTION
 
 LEAST_GAIN = 0.5  # log-odds
 MOST_SPANS = 5
@@ -17,7 +17,7 @@ def driving_spans(classifier: Classifier, text: CodePoints) -> list[tuple[int, i
     """The start, end and added log-odds of the strongest spans of one folded row."""
     parts, _ = pieces(text)
     tags, _ = lexicon.bundled().find(text)
-    worst = classifier.piece_logits(parts, tags).argmax()
+    worst = classifier.piece_logits(parts, tags)[:, 0].argmax()
     first, last = parts.offsets[worst : worst + 2].tolist()
     codes, tags = text.codes[first:last].copy(), tags[first:last]
     spans = _candidates(codes, tags)
@@ -53,5 +53,5 @@ def _gains(classifier: Classifier, codes: np.ndarray, spans: list[tuple[int, int
     for variant, (start, end) in zip(variants[1:], spans, strict=True):
         variant[start:end] = PAUSE
     text = CodePoints(variants.ravel(), np.arange(len(variants) + 1) * len(codes))
-    logits = classifier.logits(text, lexicon.bundled().find(text)[0])
+    logits = classifier.logits(text, lexicon.bundled().find(text)[0])[:, 0]
     return np.asarray(logits[0] - logits[1:])

@@ -10,16 +10,19 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from caifeng.filters.codepoints import CodePoints
+from caifeng.filters.scorer.classifier import Classifier
+from caifeng.filters.scorer.folding import PAUSE, TABLES, fold
+from caifeng.filters.scorer.scores import in_slices, probability, shown
+from caifeng.filters.scorer.weights import ModelFormat
 from caifeng.filters.toxicity import lexicon
-from caifeng.filters.toxicity.classifier import WEIGHTS, Classifier, model_bytes, read_weights
 from caifeng.filters.toxicity.drivers import driving_spans
-from caifeng.filters.toxicity.folding import PAUSE, TABLES, fold
-from caifeng.filters.toxicity.lexicon import LEXICON, Lexicon, Tag
+from caifeng.filters.toxicity.lexicon import DATA, LEXICON, Lexicon, Tag
 from caifeng.filters.toxicity.second_opinion import SecondOpinion, fingerprint
 from caifeng.filters.verdicts import Verdicts
 
 INSULT_SCORE = 0.9  # the least that a row with an insult of the lexicon scores
-SLICE = 8192  # rows at a time, so that the working arrays stay in the processor's cache
+RETRAINING_PENALTY = 0.1
+FORMAT = ModelFormat("toxicity", bundled=DATA / "classifier.safetensors", tags=len(Tag))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,16 +60,13 @@ class Toxicity:
 
     def score(self, texts: pa.Array) -> pa.Table:
         """Each row's `score`, and the `word` of the block list or the lexicon that it holds, or null."""
-        starts = range(0, max(len(texts), 1), SLICE)
-        return pa.concat_tables(self._score(texts[at : at + SLICE]) for at in starts).combine_chunks()
+        return in_slices(self._score, texts)
 
     def decide(self, scores: pa.Table) -> Verdicts:
         score, word = (scores[name].combine_chunks() for name in ("score", "word"))
         blocked = pc.is_in(word, pa.array(self.block, pa.string()))
-        hundredths = pa.array([f"{n / 100:.2f}" for n in range(101)])
-        shown = hundredths.take(np.rint(score.to_numpy() * 100).astype(np.int32))
         toxic = pc.greater(score, self.threshold)
-        details = pc.binary_join_element_wise(word, shown, " ", null_handling="skip")
+        details = pc.binary_join_element_wise(word, shown(score.to_numpy()), " ", null_handling="skip")
         details = pc.if_else(blocked, word, pc.if_else(toxic, details, None))
         return Verdicts.from_masks(details, blocked=blocked, toxic=toxic)
 
@@ -75,9 +75,7 @@ class Toxicity:
 
     def scoring_signature(self) -> str:
         """A digest of all that `score` depends on, which leaves out the threshold."""
-        digest = hashlib.sha256(
-            model_bytes(self.model or WEIGHTS) + TABLES.read_bytes() + LEXICON.read_bytes()
-        )
+        digest = hashlib.sha256(FORMAT.read_bytes(self.model) + TABLES.read_bytes() + LEXICON.read_bytes())
         digest.update(repr((sorted(self.block), sorted(self.allow))).encode())
         if self.second_opinion:
             asked = fingerprint(self.second_opinion), self.second_opinion_label, self.second_opinion_margin
@@ -89,6 +87,14 @@ class Toxicity:
         folded, places, _ = self.read(pa.array([text], pa.string()))
         spans = driving_spans(self.classifier, folded)
         return [(text[places[start] : places[end - 1] + 1], gain) for start, end, gain in spans]
+
+    def retrained(self, texts: pa.Array, labels: np.ndarray) -> dict[str, np.ndarray]:
+        """This filter's weights, taught that texts whose label is true are toxic and the rest are not."""
+        from caifeng.filters.scorer.retrain import retrain  # SciPy is slow to import
+
+        folded, _, _ = self.read(texts)
+        tags, _ = lexicon.bundled().find(folded)
+        return retrain(FORMAT.read(self.model), folded, tags, labels, RETRAINING_PENALTY)
 
     def read(self, texts: pa.Array) -> tuple[CodePoints, np.ndarray, pa.Array]:
         """`fold(texts)` with allowed words blanked, and the blocked word in each row, or null."""
@@ -102,7 +108,7 @@ class Toxicity:
 
     @cached_property
     def classifier(self) -> Classifier:
-        return Classifier(read_weights(self.model or WEIGHTS))
+        return Classifier(FORMAT.read(self.model))
 
     @cached_property
     def _lists(self) -> tuple[Lexicon, pa.Array]:
@@ -116,17 +122,14 @@ class Toxicity:
         return SecondOpinion(self.second_opinion, self.second_opinion_label) if self.second_opinion else None
 
     def _score(self, texts: pa.Array) -> pa.Table:
-        texts = texts.combine_chunks() if isinstance(texts, pa.ChunkedArray) else texts
-        folded, _, blocked = self.read(texts.fill_null(""))
+        folded, _, blocked = self.read(texts)
         tags, found = lexicon.bundled().find(folded)
-        score = 0.5 + 0.5 * np.tanh(self.classifier.logits(folded, tags) / 2)
+        score = probability(self.classifier.logits(folded, tags)[:, 0])
         insults = np.asarray(found.is_valid())
         score[insults] = np.maximum(score[insults], INSULT_SCORE)
         if self._second_opinion:
             unsure = (np.abs(score - 0.5) <= self.second_opinion_margin) & np.asarray(blocked.is_null())
-            score[unsure] = self._second_opinion.score(
-                texts.fill_null("").filter(unsure).to_pylist(), self.allow
-            )
+            score[unsure] = self._second_opinion.score(texts.filter(unsure).to_pylist(), self.allow)
         word = pc.coalesce(blocked, lexicon.bundled().words.take(found))
         return pa.table({"score": pa.array(score, pa.float32()), "word": word})
 

@@ -5,19 +5,22 @@ import re
 from collections.abc import Iterator, Mapping
 from enum import IntEnum
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 
 from caifeng.filters.codepoints import CodePoints, kernel
-from caifeng.filters.toxicity.folding import DATA, GAP, tables
+from caifeng.filters.scorer.folding import tables
 
+DATA = Path(__file__).parent / "data"
 LEXICON = DATA / "lexicon.txt"
 
 # A cost is -8 ln p. A listed word counts as a fairly common one, whatever the dictionary knows of it.
 LISTED_COST = 84
 UNKNOWN_COST = 140
 OPENINGS = 1 << 17
+GAP = ord(" ")  # as in folding.py: a kernel may use only the constants of its own file
 
 
 class Tag(IntEnum):
@@ -62,9 +65,8 @@ class Lexicon:
             slots[slot] = key, node
         self._edges = np.zeros((size, 2), np.int64)
         self._edges[list(slots)] = list(slots.values())
-        self._openings = np.zeros(
-            OPENINGS, np.bool_
-        )  # most places start no word, which this shows at a glance
+        # Most places start no word, which one look at this table shows.
+        self._openings = np.zeros(OPENINGS, np.bool_)
         self._openings[[(ord(word[0]) * 4099 + ord(word[1:2] or "\0")) % OPENINGS for word in tag_of]] = True
 
     def find(self, text: CodePoints) -> tuple[np.ndarray, pa.Array]:

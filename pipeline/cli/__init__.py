@@ -38,7 +38,8 @@ COMMANDS = {
         "reply": ("reply", "Answer a context with the forward model."),
         "evaluate": ("evaluate", "Measure models or files of replies; write and score rating sheets."),
         "compare": ("compare", "Train dialogue systems on an equal budget, and score them."),
-        "train-toxicity": ("toxicity", "Retrain the toxicity classifier on your own labels."),
+        "train-toxicity": ("retrain", "Retrain the toxicity classifier on your own labels."),
+        "train-quality": ("retrain", "Retrain the quality classifier on your own labels."),
     },
 }
 

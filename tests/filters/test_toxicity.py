@@ -11,9 +11,10 @@ from hypothesis import strategies as st
 from safetensors.numpy import save
 
 from caifeng import CaifengError
+from caifeng.filters.scorer.classifier import CHANNELS, TAPS
+from caifeng.filters.scorer.folding import fold
 from caifeng.filters.toxicity import Toxicity, lexicon
-from caifeng.filters.toxicity.classifier import CHANNELS, TAPS, WEIGHTS, read_weights
-from caifeng.filters.toxicity.folding import DATA, fold
+from caifeng.filters.toxicity.filter import FORMAT
 
 DEFAULT = Toxicity()
 TEXTS = st.text(
@@ -138,7 +139,7 @@ def test_threads_and_slices_agree():
 
 
 def test_integer_kernels_match_the_network_in_floats():
-    weights = {name: array.astype(np.float64) for name, array in read_weights(WEIGHTS).items()}
+    weights = {name: array.astype(np.float64) for name, array in FORMAT.read().items()}
     text, _ = fold(column("楼主就是个脑残，河南人很热情"))
     tags, _ = lexicon.bundled().find(text)
     size = len(tags)
@@ -148,8 +149,8 @@ def test_integer_kernels_match_the_network_in_floats():
     channels += sum(marks.reshape(-1, 3, CHANNELS)[2 * at : 2 * at + size, at] for at in range(3))
     pooled = np.append(np.maximum(channels.max(0) + weights["channel_bias"], 0), np.log1p(size))
     wanted = np.maximum(pooled @ weights["hidden"] + weights["hidden_bias"], 0) @ weights["output"]
-    alone = read_weights(WEIGHTS) | {"ngrams": np.zeros_like(weights["ngrams"])}
-    assert type(DEFAULT.classifier)(alone).logits(text, tags) == pytest.approx(
+    alone = FORMAT.read() | {"ngrams": np.zeros_like(weights["ngrams"])}
+    assert type(DEFAULT.classifier)(alone).logits(text, tags)[:, 0] == pytest.approx(
         wanted + weights["bias"], abs=0.1
     )
 
@@ -162,7 +163,7 @@ def test_the_threshold_decides_but_does_not_score():
 
 
 def test_the_signature_follows_lists_and_weights(tmp_path):
-    weights = read_weights(WEIGHTS)
+    weights = FORMAT.read()
     (tmp_path / "own").write_bytes(save(weights | {"bias": weights["bias"] + 1}))
     changes = [
         {},
@@ -244,4 +245,4 @@ def test_every_listed_word_is_folded_and_listed_once_and_every_insult_matches_it
 
 
 def test_the_bundled_files_fit_in_10_mb():
-    assert sum(file.stat().st_size for file in DATA.iterdir()) <= 10e6
+    assert sum(file.stat().st_size for file in lexicon.DATA.iterdir()) <= 10e6

@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow.parquet as pq
 import pytest
 
-from caifeng.filters.toxicity.classifier import WEIGHTS
+from caifeng.filters.toxicity.filter import FORMAT
 from caifeng.pipeline import Project
 from caifeng.pipeline.storage.folders import replace_folder, restore_folders
 
@@ -49,7 +49,7 @@ def test_shards_are_even_shuffled_and_listed_with_checksums(tmp_path, write_rows
 def test_the_manifest_names_classifiers_without_their_paths(tmp_path, write_rows, sentences, given, public):
     Project(tmp_path / "p").import_files([write_rows("a.parquet", sentences)])
     (tmp_path / "p/inside/judge").mkdir(parents=True)
-    shutil.copy(WEIGHTS, tmp_path / "p/inside/own")
+    shutil.copy(FORMAT.bundled, tmp_path / "p/inside/own")
     project = project_with(tmp_path / "p", f"[toxicity]\nmodel = 'inside/own'\nsecond_opinion = '{given}'")
     project.update(LOOSE)
     listed = json.loads((project.root / "export/manifest.json").read_bytes())["settings"]["toxicity"]

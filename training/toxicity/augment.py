@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pypinyin import lazy_pinyin
 
-from caifeng.filters.toxicity.folding import tables
+from caifeng.filters.scorer.folding import tables
 from caifeng.filters.toxicity.lexicon import Tag, entries
 
 SUBJECT = re.compile("你们|他们|她们|这[种些帮群]人|有些人|大家|我们")

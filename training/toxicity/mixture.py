@@ -9,8 +9,8 @@ import pandas as pd
 import pyarrow as pa
 from corpus import LITERATURE
 
+from caifeng.filters.scorer.folding import fold
 from caifeng.filters.toxicity import lexicon
-from caifeng.filters.toxicity.folding import fold
 from caifeng.filters.toxicity.lexicon import Tag
 
 CHAT = ["comments", "forum-train", "weibo-train"]

@@ -8,7 +8,7 @@ import numpy as np
 from opencc import OpenCC
 from safetensors.numpy import save
 
-from caifeng.filters.toxicity.folding import GAP, PAUSE, QUESTION, TABLES
+from caifeng.filters.scorer.folding import GAP, PAUSE, QUESTION, TABLES
 
 # Variants that OpenCC leaves, and pictures and look-alike letters that stand in for characters.
 STAND_INS = dict(

@@ -33,6 +33,18 @@ def fold(texts: pa.Array) -> tuple[CodePoints, np.ndarray]:
     return CodePoints(codes[: offsets[-1]], offsets), places[: offsets[-1]]
 
 
+def fold_letters(texts: pa.Array) -> CodePoints:
+    """The rows with script, width and case folded. Punctuation, spaces and symbols stay as they are."""
+    codes, offsets = CodePoints.of(texts)
+    return CodePoints(_letter_table().take(codes, mode="clip"), offsets)
+
+
+@cache
+def _letter_table() -> np.ndarray:
+    table = tables()["fold"]
+    return np.where(np.isin(table, (GAP, PAUSE, QUESTION)), np.arange(len(table), dtype=np.int32), table)
+
+
 @kernel
 def _fold(
     source: np.ndarray,

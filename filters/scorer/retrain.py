@@ -1,42 +1,36 @@
 """Teach a classifier a user's own labels, by moving its n-gram weights. It needs no PyTorch."""
 
 import numpy as np
-import pyarrow as pa
 from scipy import sparse
 
 from caifeng.filters.codepoints import CodePoints
-from caifeng.filters.toxicity import lexicon
-from caifeng.filters.toxicity.classifier import (
-    SLOTS,
-    WEIGHTS,
-    ngram_scale,
-    ngram_slots,
-    pieces,
-    read_weights,
-)
-from caifeng.filters.toxicity.filter import Toxicity
-from caifeng.filters.toxicity.folding import tables
+from caifeng.filters.scorer.classifier import Classifier, pieces
+from caifeng.filters.scorer.folding import tables
+from caifeng.filters.scorer.ngrams import SLOTS, ngram_scale, ngram_slots
 from caifeng.logistic import fit_logistic
 
-PENALTY = 0.1
 ANCHORS, ANCHOR_WORDS = 10_000, 12
 
 
-def retrain(start: Toxicity, texts: pa.Array, labels: np.ndarray) -> dict[str, np.ndarray]:
-    """The weights of `start`, moved towards `labels` (true for toxic) and otherwise as little as can be."""
-    folded, _, _ = start.read(texts)
-    parts, firsts = pieces(folded)
+def retrain(
+    weights: dict[str, np.ndarray],
+    text: CodePoints,
+    tags: np.ndarray | None,
+    drop: np.ndarray,
+    penalty: float,
+) -> dict[str, np.ndarray]:
+    """`weights`, moved towards dropping just the rows marked in `drop`, and otherwise as little as can be."""
+    parts, firsts = pieces(text)
     counts = np.diff(firsts, append=len(parts.offsets) - 1)
-    logits = start.classifier.piece_logits(parts, lexicon.bundled().find(folded)[0])
+    logits = Classifier(weights).piece_logits(parts, tags)[:, 0]
     # An anchor starts at even odds and wants to stay there, so it resists any change to its score.
     change = fit_logistic(
         sparse.vstack([ngram_matrix(parts), ngram_matrix(_anchors())], "csr"),
-        labels=np.append(np.repeat(labels, counts), np.full(ANCHORS, 0.5)),
+        labels=np.append(np.repeat(drop, counts), np.full(ANCHORS, 0.5)),
         weights=np.append(np.repeat(1 / counts, counts), np.ones(ANCHORS)),
         start=np.append(logits, np.zeros(ANCHORS)),
-        penalty=PENALTY,
+        penalty=penalty,
     )
-    weights = read_weights(start.model or WEIGHTS)
     return weights | {"ngrams": (weights["ngrams"] + change).astype(np.float16)}
 
 
