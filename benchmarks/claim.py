@@ -10,6 +10,7 @@ import argparse
 import json
 from dataclasses import asdict, fields, replace
 from pathlib import Path
+from typing import get_args
 
 import numpy as np
 import pyarrow as pa
@@ -17,16 +18,17 @@ import pyarrow.parquet as pq
 
 from caifeng.models.folder import ModelFolder
 from caifeng.models.framing import Framing
-from caifeng.models.metrics.bootstrap import Figure
+from caifeng.models.metrics.bootstrap import Estimate
 from caifeng.models.metrics.evaluator import LABELS, Evaluator, differences
 from caifeng.models.systems.beams import STANDARD
 from caifeng.models.systems.training import Training
 from caifeng.models.train.recipe import Recipe, Rounds
 from caifeng.pipeline import curate
 from caifeng.pipeline.cli.terminal import Bars
-from caifeng.pipeline.cli.train import reporting
 from caifeng.pipeline.dialogue.preparing import real_task
-from caifeng.pipeline.dialogue.test_set import Entrant, Exam
+from caifeng.pipeline.dialogue.test_set import TestSet
+from caifeng.pipeline.dialogue.training import reporting
+from caifeng.pipeline.dialogue.under_test import SystemUnderTest
 from caifeng.pipeline.readers import read_pairs
 
 ROUNDS = Rounds(rounds=4, initial=0, phase_pairs=1500)
@@ -52,15 +54,16 @@ def sentences(data: Path, rows: int) -> list[str]:
 
 def trained(training: Training, work: Path) -> dict[str, ModelFolder]:
     how = training.rounds
-    with reporting() as report:
+    with reporting(Bars()) as report:
         last = training.run(work / "rounds", report)
         after = [ModelFolder.open(last.path / "rounds" / str(n)) for n in range(how.rounds)] + [last]
         controls = after[:1]
         for number in range(1, how.rounds + 1):
-            phase = [e for e in after[number].history if e.get("part") == f"round {number} backward phase"][
-                -1
-            ]
-            steps, start = phase["reached"]["steps"], controls[-1].path
+            phases = [e for e in after[number].history if e.get("part") == f"round {number} backward phase"]
+            if not phases:  # the round was not kept
+                controls.append(controls[-1])
+                continue
+            steps, start = phases[-1]["reached"]["steps"], controls[-1].path
             recipe = replace(
                 training.recipe, start=start, steps=steps, rate=how.phase_rate, backward=0, seed=number
             )
@@ -72,32 +75,30 @@ def trained(training: Training, work: Path) -> dict[str, ModelFolder]:
     return models
 
 
-def cell(figure: Figure, sign: str) -> str:
+def cell(figure: Estimate, sign: str) -> str:
     return "{} ({} to {})".format(*(f"{number:{sign}.3f}" for number in (figure.value, *figure.interval)))
 
 
 def print_table(corner: str, rows: dict, sign: str = "") -> None:
     keys = list(next(iter(rows.values())))
-    print(
-        f"\n| {corner} | "
-        + " | ".join(LABELS.get(key, key) for key in keys)
-        + " |\n"
-        + "| --- " * (len(keys) + 1)
-        + "|"
-    )
+    print(f"\n| {corner} | {' | '.join(LABELS.get(key, key) for key in keys)} |")
+    print("| --- " * (len(keys) + 1) + "|")
     for name, figures in rows.items():
         cells = (cell(figure, sign) for figure in figures.values())
         print(f"| {name} | {' | '.join(cells)} |")
 
 
-def score(name: str, exam: Exam, models: dict[str, ModelFolder], training: Training, work: Path) -> None:
-    evaluator = Evaluator(*exam.pairs, training.real[0].pairs)
+def score(
+    name: str, test_set: TestSet, models: dict[str, ModelFolder], training: Training, work: Path
+) -> None:
+    evaluator = Evaluator(*test_set.pairs, training.real[0].pairs)
     replies = {
-        key: exam.replies(Entrant(m, STANDARD, STANDARD.decoding), Bars()) for key, m in models.items()
+        key: test_set.replies(SystemUnderTest(m, STANDARD, STANDARD.decoding), Bars())
+        for key, m in models.items()
     }
-    replies["references"] = exam.pairs.responses
+    replies["references"] = test_set.pairs.responses
     (work / f"{name}.json").write_text(
-        json.dumps({"contexts": exam.pairs.contexts} | replies, ensure_ascii=False, indent=1), "utf-8"
+        json.dumps({"contexts": test_set.pairs.contexts} | replies, ensure_ascii=False, indent=1), "utf-8"
     )
     scores = {key: evaluator.score(texts) for key, texts in replies.items()}
     print_table(name, scores)
@@ -124,7 +125,8 @@ def main() -> None:
     parser.add_argument("--step-tokens", type=int, default=2048, help="Tokens in one update.")
     for one in fields(Rounds):
         if one.name != "initial":
-            kind = {"action": "store_true"} if one.type is bool else {"type": one.type}
+            value_type, *_ = get_args(one.type) or [one.type]  # of `int | None`, the int
+            kind = {"action": "store_true"} if value_type is bool else {"type": value_type}
             parser.add_argument(f"--{one.name.replace('_', '-')}", help=one.metadata["help"], **kind)
     parser.set_defaults(**asdict(ROUNDS))
     args = parser.parse_args()
@@ -140,7 +142,11 @@ def main() -> None:
     models = trained(training, args.work)
     for name in SETS:
         score(
-            name, Exam.read([args.data / f"dialogue/{name}.parquet"], args.items), models, training, args.work
+            name,
+            TestSet.read([args.data / f"dialogue/{name}.parquet"], args.items),
+            models,
+            training,
+            args.work,
         )
 
 

@@ -2,6 +2,6 @@
 
 import os
 
-# Without this at its import, ONNX Runtime contacts its makers, whatever it is told later.
-# It stands here because ONNX export and transformers import it too.
+# ONNX Runtime sends telemetry unless this is set before it is imported.
+# It is set here because ONNX export and transformers import ONNX Runtime too.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")

@@ -30,7 +30,7 @@ class Pairs(NamedTuple):
         return Pairs(*([side[row] for row in rows] for side in self))
 
 
-Hints = Callable[[Pairs], list[str]]  # a text to follow each context, found only when it is read
+Hints = Callable[[Pairs], list[str]]  # retrieves a text to append to each context
 
 
 @dataclass(frozen=True)
@@ -39,10 +39,10 @@ class Task:
 
     pairs: Pairs
     backward: float = 0.0  # the chance that a pair is read from response to context
-    passes: float = 1.0  # over these pairs in an epoch, which is how tasks are weighted
-    real: bool = True  # else a model wrote the sources, and they are read but not learnt
-    framed: Sequence[str] = ()  # what is read forward, where that is more than the contexts
-    facts: Sequence[str] = ()  # behind each response, or empty
+    passes: float = 1.0  # passes over these pairs in one epoch: the task's weight
+    real: bool = True  # False if a model wrote the sources; the network then learns only the targets
+    framed: Sequence[str] = ()  # the contexts with their earlier turns and prefixes, if they have any
+    facts: Sequence[str] = ()  # the fact behind each response, for the system `knowledge`
     hints: Hints | None = None
 
     def __len__(self) -> int:
@@ -50,6 +50,7 @@ class Task:
 
     @property
     def draws(self) -> int:
+        """Pairs drawn in one epoch."""
         return max(1, round(self.passes * len(self)))
 
     @property
@@ -65,16 +66,23 @@ class Task:
         if direction is Direction.BACKWARD:
             return self.pairs.take(rows).sides(direction)
         pairs = Pairs(self.sources, self.pairs.responses).take(rows)
-        return (
-            (list(map(hinted, pairs.contexts, self.hints(pairs))), pairs.responses) if self.hints else pairs
-        )
+        if self.hints:
+            return list(map(hinted, pairs.contexts, self.hints(pairs))), pairs.responses
+        return pairs
 
     def sizes(self) -> np.ndarray:
-        """(2, pairs): tokens forward, and backward. A hint is guessed to be as long as the response."""
-        sources, contexts, responses = np.minimum(
-            [list(map(len, side)) for side in (self.sources, *self.pairs)], MAX_CHARS
-        )
-        return np.asarray(3 + responses + np.stack([sources + responses * bool(self.hints), contexts]))
+        """(2, pairs): the tokens of each pair when it is read forward, and backward."""
+        lengths = [list(map(len, side)) for side in (self.sources, *self.pairs)]
+        sources, contexts, responses = np.minimum(lengths, MAX_CHARS)
+        if self.hints:
+            sources = sources + responses  # a hint is about as long as the response
+        return np.asarray(3 + responses + np.stack([sources, contexts]))  # 3: direction, separator, end
+
+    def split(self, most: int) -> tuple[Self, Self]:
+        """The pairs to train on, and a random tenth to hold out: at least one, and at most `most`."""
+        order = np.random.default_rng(0).permutation(len(self)).tolist()
+        size = max(1, min(most, len(order) // 10))
+        return self.take(order[size:]), replace(self.take(order[:size]), passes=1)
 
 
 def blended(tasks: Sequence[Task], weights: Sequence[float]) -> list[Task]:
@@ -87,11 +95,13 @@ def blended(tasks: Sequence[Task], weights: Sequence[float]) -> list[Task]:
 
 def mixed(main: Sequence[Task], extra: Sequence[Task], share: float) -> list[Task]:
     """Both, with `extra` drawn so often that it makes up `share` of an epoch."""
+    if not share:
+        return list(main)
     scale = share / (1 - share) * sum(task.draws for task in main) / sum(task.draws for task in extra)
-    return [*main, *(replace(task, passes=task.passes * scale) for task in extra if share)]
+    return [*main, *(replace(task, passes=task.passes * scale) for task in extra)]
 
 
-class Batch(NamedTuple):
+class TokenBatch(NamedTuple):
     tokens: np.ndarray  # (batch, time)
     source: np.ndarray  # (batch, time - 1): the next token belongs to a real source
     target: np.ndarray  # (batch, time - 1): the next token belongs to the target
@@ -99,8 +109,8 @@ class Batch(NamedTuple):
 
 def stream(
     tasks: Sequence[Task], vocabulary: Vocabulary, seed: int, skip: int, tokens: int, *, alike: bool = True
-) -> Iterator[Batch]:
-    """Batches of about `tokens` tokens from number `skip` on: of pairs `alike` in size, or of any."""
+) -> Iterator[TokenBatch]:
+    """Batches of about `tokens` tokens, less the first `skip`. If `alike`, pairs are grouped by size."""
     known = np.concatenate([task.sizes() for task in tasks], 1)
     owners = np.repeat(np.arange(len(tasks)), [task.draws for task in tasks])
     offsets = np.cumsum([0, *map(len, tasks)])[owners]
@@ -131,7 +141,7 @@ def _by_size(sizes: np.ndarray, order: np.ndarray, tokens: int) -> list[np.ndarr
     return groups
 
 
-def pad(vocabulary: Vocabulary, chosen: Sequence[tuple[Task, Direction, Sequence[int]]]) -> Batch:
+def pad(vocabulary: Vocabulary, chosen: Sequence[tuple[Task, Direction, Sequence[int]]]) -> TokenBatch:
     sequences, starts, real = [], [], []
     for task, direction, rows in chosen:
         for source, target in zip(*task.examples(rows, direction), strict=True):
@@ -141,7 +151,7 @@ def pad(vocabulary: Vocabulary, chosen: Sequence[tuple[Task, Direction, Sequence
             real.append([task.real])
     tokens = padded(sequences)
     source_side = np.arange(1, tokens.shape[1]) < np.array(starts)
-    return Batch(tokens, source_side & np.array(real), ~source_side & (tokens[:, 1:] != PAD))
+    return TokenBatch(tokens, source_side & np.array(real), ~source_side & (tokens[:, 1:] != PAD))
 
 
 def padded(sequences: Sequence[Sequence[int]]) -> np.ndarray:

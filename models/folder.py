@@ -13,35 +13,23 @@ import numpy as np
 import safetensors.numpy
 
 from caifeng import CaifengError
+from caifeng.atomic import replacing
 from caifeng.models.framing import Framing
 from caifeng.models.vocabulary import Direction, Vocabulary
 
 BUNDLED = Path(__file__).parent / "data" / "bundled"
 CONFIG, WEIGHTS, GRAPH = "model.json", "weights.safetensors", "step.onnx"
 FORMAT = 1
-ARCHITECTURES = {
-    "transformer": "networks.transformer.Transformer",
-    "cvae": "networks.cvae.Cvae",
-    "nrm-glo": "networks.nrm.Global",
-    "nrm-loc": "networks.nrm.Local",
-    "nrm-hyb": "networks.nrm.Hybrid",
-    "poly-encoder": "networks.poly_encoder.PolyEncoder",
-}
+NO_NETWORK = "none"  # the architecture of a system that has no network; its weights and graph are empty
 AIDS = "aids."  # begins the names of weights that only training uses
 PARTS = ("backward", "language-model", "retriever")  # other networks of a model, each in a model folder
-FILES = TEXTS, ARRAY = "texts.json", "array.npy"  # what else a system may keep
+FILES = TEXTS, ARRAY, PHRASES = "texts.json", "array.npy", "phrases.json"  # what else a system may keep
 
 Entry = TypeVar("Entry")
 
 
 def is_bundled(path: Path | None) -> bool:
     return path is None or (path == Path("bundled") and not (path / CONFIG).exists())
-
-
-def write_whole(path: Path, text: str) -> None:
-    """After a kill, the file is whole or absent."""
-    path.with_suffix(".tmp").write_text(text, "utf-8")
-    path.with_suffix(".tmp").replace(path)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,7 +39,7 @@ class Shape:
     width: int = field(default=384, metadata={"help": "Width of a new network, a multiple of 64."})
     layers: int = field(default=4, metadata={"help": "Layers of a new network."})
     inner: int = field(default=1024, metadata={"help": "Width of its feed-forward blocks."})
-    vocabulary: int = field(default=4608, metadata={"help": "Most tokens that it knows."})
+    vocabulary: int = field(default=4608, metadata={"help": "Most characters in its vocabulary."})
     codes: int = field(default=64, metadata={"help": "Codes of a poly-encoder; 1 makes it a bi-encoder."})
 
     def __post_init__(self) -> None:
@@ -65,6 +53,11 @@ class Shape:
 
 @dataclass(frozen=True)
 class ModelFolder:
+    """One model's files, and what its `model.json` says of them. Weights are read only when asked for.
+
+    A training writes it. Runtimes, systems and the back-translation stage open it.
+    """
+
     path: Path
     shape: Shape
     vocabulary: Vocabulary
@@ -86,12 +79,12 @@ class ModelFolder:
                 raise CaifengError(f"{path} has no {name}. Name a folder that `caifeng train` finished.")
         try:
             with safetensors.safe_open(path / WEIGHTS, "numpy"):
-                return cls._described(path, json.loads((path / CONFIG).read_bytes()))
+                return cls._from_config(path, json.loads((path / CONFIG).read_bytes()))
         except (ValueError, KeyError, TypeError, safetensors.SafetensorError) as error:
             raise CaifengError(f"{path} is a damaged model ({error}). Copy or train it again.") from None
 
     @classmethod
-    def _described(cls, path: Path, config: dict[str, Any]) -> Self:
+    def _from_config(cls, path: Path, config: dict[str, Any]) -> Self:
         if config["format"] > FORMAT:
             raise CaifengError(f"{path} was trained by a newer caifeng. Upgrade to use it.")
         shape, vocabulary = Shape(**config["shape"]), Vocabulary(config["characters"])
@@ -103,19 +96,25 @@ class ModelFolder:
             path, shape, vocabulary, config["history"], **names, framing=framing, parts=parts, files=files
         )
 
+    @property
+    def generates(self) -> bool:
+        """Whether its network writes and scores text, so that it can be a `DialogueModel`."""
+        return self.architecture not in ("poly-encoder", NO_NETWORK)
+
     def part(self, name: str) -> "ModelFolder":
-        return self._held(self.parts, name)
+        return self._required(self.parts, name)
 
     def texts(self) -> list[str]:
-        return list(json.loads(self._held(self.files, TEXTS).read_bytes()))
+        return list(json.loads(self._required(self.files, TEXTS).read_bytes()))
 
     def array(self) -> np.ndarray:
-        return np.asarray(np.load(self._held(self.files, ARRAY)))
+        return np.asarray(np.load(self._required(self.files, ARRAY)))
 
     def built_as(self, architecture: str) -> Self:
-        return self._held({self.architecture: self}, architecture)
+        """This model, which is refused unless it has this architecture."""
+        return self._required({self.architecture: self}, architecture)
 
-    def _held(self, entries: dict[str, Entry], name: str) -> Entry:
+    def _required(self, entries: dict[str, Entry], name: str) -> Entry:
         if name not in entries:
             raise CaifengError(
                 f"{self.path} was trained as {self.system}, and has no {name}. "
@@ -129,8 +128,8 @@ class ModelFolder:
         return backward or replace(self, parts={}, files={})
 
     def check_taught(self, direction: Direction) -> None:
-        """Refuse a direction in which no training read a single pair."""
-        never = int(direction is Direction.FORWARD)
+        """Refuse a direction in which the model was never trained."""
+        never = 1 if direction is Direction.FORWARD else 0  # the value of --backward that leaves it out
         if {entry["recipe"]["backward"] for entry in self.facing(direction).history} == {never}:
             raise CaifengError(
                 f"{self.path} was trained with --backward {never}, "
@@ -171,7 +170,7 @@ class ModelFolder:
         self._write_config(path)
 
     def _write_config(self, path: Path) -> None:
-        """It goes last, so that a folder that was written only in part does not open."""
+        """Call this last, so that a half-written folder does not open."""
         config = {
             "format": FORMAT,
             "system": self.system,
@@ -184,9 +183,11 @@ class ModelFolder:
             "history": self.history,
             "characters": self.vocabulary.characters,
         }
-        write_whole(path / CONFIG, json.dumps(config, ensure_ascii=False, indent=1) + "\n")
+        with replacing(path / CONFIG) as file:
+            file.write(json.dumps(config, ensure_ascii=False, indent=1).encode(errors="replace") + b"\n")
 
 
-def kin_of(start: ModelFolder | None, given: Sequence[ModelFolder]) -> list[ModelFolder]:
-    """The models that a new network must match. A given retriever hands over only text."""
-    return [*filter(None, [start]), *(model for model in given if model.architecture != "poly-encoder")]
+def models_to_match(start: ModelFolder | None, given: Sequence[ModelFolder]) -> list[ModelFolder]:
+    """The models whose sizes and vocabulary a new network must have. A given retriever may differ."""
+    generators = [model for model in given if model.generates]
+    return [start, *generators] if start else generators

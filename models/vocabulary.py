@@ -17,7 +17,7 @@ MAX_CHARS = 128  # of either side of a pair; the rest is not read
 
 
 class Direction(IntEnum):
-    """The first token of a sequence. It tells one network which of its two models to be."""
+    """The first token of a sequence. It tells the network which side of the pair it is to write."""
 
     FORWARD = 4  # context, then response
     BACKWARD = 5  # response, then context

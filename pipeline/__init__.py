@@ -4,13 +4,20 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from caifeng.pipeline.dialogue.replying import reply
     from caifeng.pipeline.project import Project
     from caifeng.pipeline.readers import ReadOptions
     from caifeng.pipeline.settings import Settings
     from caifeng.pipeline.standalone import curate
 
-__all__ = ["Project", "ReadOptions", "Settings", "curate"]
-_HOMES = {"Project": "project", "ReadOptions": "readers", "Settings": "settings", "curate": "standalone"}
+__all__ = ["Project", "ReadOptions", "Settings", "curate", "reply"]
+_HOMES = {
+    "Project": "project",
+    "ReadOptions": "readers",
+    "Settings": "settings",
+    "curate": "standalone",
+    "reply": "dialogue.replying",
+}
 
 
 def __getattr__(name: str) -> Any:

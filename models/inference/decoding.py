@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from caifeng.models.inference.runtime import Array, Runtime, likeliest, to_numpy
+from caifeng.models.inference.step import Array, Runtime, likeliest, to_numpy
 from caifeng.models.vocabulary import END, MAX_CHARS, RESERVED
 
 TINY = 1e-30
@@ -19,10 +19,12 @@ class Decoding:
     )
     candidates: int = field(default=3, metadata={"help": "Texts written for each input: samples, or beams."})
     diversity: float = field(
-        default=0.0, metadata={"help": "Above 0, a beam pays this for a character that another just wrote."}
+        default=0.0, metadata={"help": "Penalty on a beam that writes the same character as another."}
     )
     top_k: int = field(default=8, metadata={"help": "Sample from this many likeliest characters."})
-    top_p: float = field(default=1.0, metadata={"help": "Of those, from the fewest that hold this share."})
+    top_p: float = field(
+        default=1.0, metadata={"help": "Cut those to the likeliest that make up this share."}
+    )
     temperature: float = field(default=0.5, metadata={"help": "Below 1, sampling favours likely characters."})
     min_chars: int = field(default=5, metadata={"help": "Shortest text written."})
     max_chars: int = field(default=20, metadata={"help": "A text is cut off at this length."})
@@ -31,7 +33,7 @@ class Decoding:
     no_copy: int = field(
         default=5, metadata={"help": "Copy no n-gram of this size from the input; 0 is off."}
     )
-    seed: int = field(default=0, metadata={"help": "With the input, it decides the samples."})
+    seed: int = field(default=0, metadata={"help": "Seed of sampling."})
 
     def __post_init__(self) -> None:
         if not (1 <= self.candidates <= 100 and self.top_k >= 1):
@@ -46,7 +48,7 @@ class Decoding:
             raise ValueError("no_repeat, no_copy and seed cannot be negative")
 
 
-# Beam search as in the papers, but that a small model would loop if it could repeat itself.
+# Beam search as in the papers, except that no trigram is repeated: a small model would loop.
 BEAM = Decoding(method="beam", candidates=5, min_chars=2, max_chars=30, brevity=1, no_repeat=3, no_copy=0)
 
 
@@ -56,7 +58,7 @@ class Hypothesis(NamedTuple):
 
 
 def decode(runtime: Runtime, prompts: np.ndarray, seeds: list[int], how: Decoding) -> list[list[Hypothesis]]:
-    """`how.candidates` endings for each prompt. Prompts are equally long, so no padding can sway a result."""
+    """`how.candidates` endings for each prompt. The prompts are equally long, and unpadded."""
     start = prompts.shape[1]
     # Drawn ahead for each prompt from its own seed: (prompt, candidate, step)
     draws = np.stack(
@@ -64,7 +66,7 @@ def decode(runtime: Runtime, prompts: np.ndarray, seeds: list[int], how: Decodin
     )
     finished: list[list[Hypothesis]] = [[] for _ in prompts]
     tokens, cache = prompts, None
-    in_lanes = how.method == "sample" or how.diversity  # each candidate then keeps to its own past
+    in_lanes = how.method == "sample" or how.diversity  # candidates then never branch or compete
     owners, lanes, totals = np.arange(len(prompts)), np.zeros(len(prompts), int), np.zeros(len(prompts))
 
     for step in range(how.max_chars + 1):
@@ -102,6 +104,7 @@ def decode(runtime: Runtime, prompts: np.ndarray, seeds: list[int], how: Decodin
 
 
 def _forbid(probabilities: Array, tokens: np.ndarray, start: int, how: Decoding) -> None:
+    """Zero the probabilities of special tokens, of an early end, and of blocked n-grams."""
     written = tokens[:, start:]
     probabilities[:, :END] = probabilities[:, END + 1 : RESERVED] = 0
     if written.shape[1] < how.min_chars:

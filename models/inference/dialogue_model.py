@@ -11,7 +11,8 @@ from caifeng import CaifengError
 from caifeng.models.batches import padded
 from caifeng.models.folder import ModelFolder
 from caifeng.models.inference.decoding import TINY, Decoding, decode
-from caifeng.models.inference.runtime import Runtime, batch_size, best_runtime, to_numpy
+from caifeng.models.inference.runtime import batch_size, best_runtime
+from caifeng.models.inference.step import Runtime, to_numpy
 from caifeng.models.vocabulary import PAD, Direction
 
 LANES = 256  # sequences in one decoding step
@@ -24,11 +25,14 @@ class Written(NamedTuple):
 
 
 class DialogueModel:
-    """It may be called from several threads at once."""
+    """Writes and scores text with a model folder's network. It owns the runtime, and batches by length.
+
+    The back-translation stage, the systems and the metrics call it, from several threads at once.
+    """
 
     def __init__(self, folder: ModelFolder, runtime: Runtime | None = None) -> None:
-        if folder.architecture == "poly-encoder":
-            raise CaifengError(f"{folder.path} only ranks texts, and cannot write any. Name another model.")
+        if not folder.generates:
+            raise CaifengError(f"{folder.path} has no network that writes text. Name another model.")
         self.vocabulary = folder.vocabulary
         self.runtime = runtime or best_runtime(folder)
 
@@ -67,7 +71,7 @@ class DialogueModel:
         return totals
 
     def _scored(self, prompts: list[list[int]], targets: list[list[int]]) -> np.ndarray:
-        """Padding follows all that is scored, so it cannot sway a result."""
+        """Padding comes after the scored tokens, so it cannot change a score."""
         wanted = padded(targets)
         count, size = wanted.shape
         probabilities, _ = self.runtime.step(np.hstack([prompts, wanted[:, :-1]]), last=size)

@@ -1,49 +1,21 @@
-"""The one step that decoding and scoring need of a model, and ONNX Runtime's way to take it."""
+"""ONNX Runtime, and the choice between it and PyTorch on a GPU."""
 
+import ctypes
 import functools
+import sys
 from importlib.util import find_spec
-from pathlib import Path
-from typing import Any, Protocol
 
 import numpy as np
 
 from caifeng.models.folder import AIDS, GRAPH, ModelFolder
+from caifeng.models.inference.step import Array, Cache, Runtime, wanted
 from caifeng.models.vocabulary import Direction
 
 GPU_SCALE = 8  # a GPU takes batches this many times as large in about the same time
 
-Array = Any  # NumPy's, or a tensor that stays on its GPU until `to_numpy` or `likeliest` takes what is needed
-Cache = list[Array]  # the first axis of each is the batch
-
-
-def to_numpy(array: Array) -> np.ndarray:
-    return array if isinstance(array, np.ndarray) else np.asarray(array.cpu())
-
-
-def likeliest(probabilities: Array, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """The `count` likeliest tokens of each row, likeliest first, and their probabilities."""
-    count = min(count, probabilities.shape[1])
-    if not isinstance(probabilities, np.ndarray):
-        values, tokens = map(to_numpy, probabilities.topk(count))
-        return tokens, values.astype(np.float64)
-    tokens = (
-        np.argpartition(probabilities, -count)[:, -count:] if count > 1 else probabilities.argmax(1)[:, None]
-    )
-    values = np.take_along_axis(probabilities, tokens, 1)
-    order = np.argsort(-values)
-    return np.take_along_axis(tokens, order, 1), np.take_along_axis(values, order, 1).astype(np.float64)
-
-
-class Runtime(Protocol):
-    def step(self, tokens: np.ndarray, last: int = 1, cache: Cache | None = None) -> tuple[Array, Cache]:
-        """Probabilities (batch, last, vocabulary) of what follows each of the `last` tokens.
-
-        `tokens` is the whole of each sequence. `cache` covers its beginning, and comes back covering it all.
-        """
-
 
 class OnnxRuntime:
-    """Each call runs on its caller's thread: many small batches side by side beat one batch spread thin."""
+    """Each call uses only its caller's thread: a batch on each core is faster than one batch on all."""
 
     def __init__(self, model: ModelFolder) -> None:
         import onnxruntime as ort
@@ -71,12 +43,6 @@ class OnnxRuntime:
         return probabilities, cache
 
 
-def wanted(tokens: np.ndarray, last: int, cache: Cache) -> np.ndarray:
-    """Where the `last` tokens lie among those that the cache has not seen."""
-    unseen = tokens.shape[1] - cache[0].shape[1]
-    return np.arange(unseen - last, unseen)
-
-
 class TwoWays:
     """A network for each direction. The rows of one step all go the same way."""
 
@@ -89,8 +55,12 @@ class TwoWays:
 
 @functools.cache
 def has_gpu() -> bool:
-    # Importing PyTorch takes seconds, so first see whether there is a driver at all.
-    if not (Path("/dev/nvidiactl").exists() and find_spec("torch")):
+    # Importing PyTorch takes seconds, so first see whether NVIDIA's driver is there at all.
+    try:
+        ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
+    except OSError:
+        return False
+    if not find_spec("torch"):
         return False
     import torch
 

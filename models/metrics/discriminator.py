@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import unicodedata
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -11,6 +10,7 @@ import numpy as np
 from caifeng import CaifengError
 from caifeng.models.batches import Pairs
 from caifeng.models.metrics.matcher import Matcher, mismatched
+from caifeng.models.parroting import letters, parrots
 
 VERSION = 2  # in the signature: raise it when a change here or in the matcher moves Adver
 FOLDS = 5
@@ -35,11 +35,11 @@ class Discriminator:
 
     def __init__(self, pairs: Pairs, training: Pairs | None = None) -> None:
         self._contexts = pairs.contexts
-        keys = [_letters(context) for context in pairs.contexts]
+        keys = [letters(context) for context in pairs.contexts]
         folds = {key: at % (FOLDS if training is None else 1) for at, key in enumerate(dict.fromkeys(keys))}
         self._folds = np.array([folds[key] for key in keys])
         examples = _sample(pairs if training is None else training)
-        held = [folds.get(_letters(context)) for context, _ in examples]
+        held = [folds.get(letters(context)) for context, _ in examples]
         self._matchers = [
             _fit([pair for pair, own in zip(examples, held, strict=True) if own != fold])
             for fold in range(self._folds.max() + 1)
@@ -54,7 +54,7 @@ class Discriminator:
         sides = self._contexts, replies
         pairs = zip(*sides, strict=True)
         accepted = np.array(
-            [bool(_letters(reply)) and not parrots(context, reply) for context, reply in pairs]
+            [bool(letters(reply)) and not parrots(context, reply) for context, reply in pairs]
         )
         for fold, matcher in enumerate(self._matchers):
             rows = np.flatnonzero(self._folds == fold).tolist()
@@ -66,24 +66,9 @@ class TooFewPairs(CaifengError):
     pass
 
 
-def parrots(context: str, reply: str) -> bool:
-    """Whether a reply is mostly its context, in order or not, or says nearly all of the context again."""
-    context, reply = _letters(context), _letters(reply)
-    asked, said = ({text[at : at + 2] for at in range(len(text) - 1)} for text in (context, reply))
-    return (
-        len(said & asked) > 0.5 * len(said)
-        or len({*reply} & {*context}) > 0.75 * len({*reply})
-        or (len(asked) > 2 and len(said & asked) > 0.75 * len(asked))  # a short greeting may be returned
-    )
-
-
 def digest(texts: object) -> str:
-    """Names some texts in a signature."""
+    """A short hash of some texts, for a signature."""
     return hashlib.sha256(json.dumps(texts).encode()).hexdigest()[:8]
-
-
-def _letters(text: str) -> str:
-    return "".join(filter(str.isalnum, unicodedata.normalize("NFKC", text).lower()))
 
 
 def _sample(pairs: Pairs) -> list[tuple[str, str]]:

@@ -6,8 +6,9 @@ import numpy as np
 
 from caifeng.models import diversity
 from caifeng.models.batches import Pairs
-from caifeng.models.metrics.bootstrap import RESAMPLES, Figure
-from caifeng.models.metrics.discriminator import Discriminator, TooFewPairs, digest, parrots
+from caifeng.models.metrics.bootstrap import RESAMPLES, Estimate
+from caifeng.models.metrics.discriminator import Discriminator, TooFewPairs, digest
+from caifeng.models.parroting import parrots
 
 LABELS = {
     "bleu_2": "BLEU-2",
@@ -30,7 +31,7 @@ class Evaluator:
     def __init__(
         self, contexts: Sequence[str], references: Sequence[str], training: Pairs | None = None
     ) -> None:
-        from sacrebleu.metrics.bleu import BLEU
+        from sacrebleu.metrics.bleu import BLEU  # slow to import, and `reply` passes through this package
 
         if not 0 < len(contexts) == len(references):
             raise ValueError(f"{len(contexts)} contexts and {len(references)} references do not pair up")
@@ -52,7 +53,7 @@ class Evaluator:
             f"|sacrebleu:({self._bleu.get_signature()})"
         )
 
-    def score(self, replies: Sequence[str]) -> dict[str, Figure]:
+    def score(self, replies: Sequence[str]) -> dict[str, Estimate]:
         """The figures of one reply to each context, under the keys of `LABELS`."""
         if len(replies) != len(self.pairs.contexts):
             raise ValueError(f"there are {len(replies)} replies to {len(self.pairs.contexts)} contexts")
@@ -60,16 +61,16 @@ class Evaluator:
         figures = {"bleu_2": self._bleu_2(texts)}
         for n in (1, 2):
             without_each = diversity.distinct_without_each(texts, n)
-            figures[f"dist_{n}"] = Figure.of_influence(diversity.distinct(texts, n), without_each)
+            figures[f"dist_{n}"] = Estimate.of_influence(diversity.distinct(texts, n), without_each)
         without_each = diversity.entropy_without_each(texts, 4)
-        figures["ent_4"] = Figure.of_influence(diversity.entropy(texts, 4), without_each)
+        figures["ent_4"] = Estimate.of_influence(diversity.entropy(texts, 4), without_each)
         if self.discriminator:
-            figures["adver"] = Figure.of_mean(self.discriminator.accepts(replies))
-        figures["parroting"] = Figure.of_mean(np.array(list(map(parrots, self.pairs.contexts, replies))))
-        figures["length"] = Figure.of_mean(np.array(list(map(len, texts))))
+            figures["adver"] = Estimate.of_mean(self.discriminator.accepts(replies))
+        figures["parroting"] = Estimate.of_mean(np.array(list(map(parrots, self.pairs.contexts, replies))))
+        figures["length"] = Estimate.of_mean(np.array(list(map(len, texts))))
         return figures
 
-    def _bleu_2(self, replies: Sequence[str]) -> Figure:
+    def _bleu_2(self, replies: Sequence[str]) -> Estimate:
         def of_sums(sums: np.ndarray) -> float:
             length, wanted, *counts = sums.astype(int).tolist()
             smoothing = self._bleu.smooth_method
@@ -81,9 +82,9 @@ class Evaluator:
         pairs = zip(replies, self.pairs.responses, strict=True)
         each = (self._bleu.corpus_score([reply], [[reference]]) for reply, reference in pairs)
         rows = np.array([[one.sys_len, one.ref_len, *one.counts, *one.totals] for one in each])
-        return Figure.of_sums(rows, of_sums)
+        return Estimate.of_sums(rows, of_sums)
 
 
-def differences(scores: dict[str, Figure], baseline: dict[str, Figure]) -> dict[str, Figure]:
+def differences(scores: dict[str, Estimate], baseline: dict[str, Estimate]) -> dict[str, Estimate]:
     """Each figure less the baseline's, with a paired interval. Both must be of the same contexts."""
     return {name: figure - baseline[name] for name, figure in scores.items() if name in baseline}

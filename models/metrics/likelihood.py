@@ -14,7 +14,7 @@ CONTEXT_CHARS, RESPONSE_CHARS = range(4, 31), range(6, 31)
 CHOICES = 10
 
 
-class Fit(NamedTuple):
+class Likelihood(NamedTuple):
     perplexity: float  # per character of the target, with the end token
     recall: float  # R@1/10: how often the true source makes the target likelier than nine others do
 

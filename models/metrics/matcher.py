@@ -3,71 +3,69 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy import sparse, special
+from scipy import sparse
 
-from caifeng.models.diversity import placed_ngrams
+from caifeng.logistic import fit_logistic
+from caifeng.models.tfidf import ngram_counts, tfidf_rows
 
 BUCKET_BITS = 18  # n-grams are hashed to this many bits
 COMMONEST = 8000  # n-grams that topics are made of
 TOPICS = 96
 POWER_STEPS = 4
-WEIGHED_PAIRS = 10_000
+REGRESSION_PAIRS = 10_000
 ECHO_CHARS = (2, 4)
 ECHO_ODDS = 2  # real replies repeat words too, so an echo must be this much likelier before it counts as one
 RIDGE = 1.0
-NEWTON_STEPS = 15
 
 
 class Matcher:
-    """Two logistic regressions on a few likenesses of a context and a reply, and a pair must pass both.
+    """Two logistic regressions on a few similarities of a context and a reply, and a pair must pass both.
 
     One tells real pairs from mismatched ones. Alone it would accept any text that repeats a word of the
     context, so the other tells real pairs from such echoes.
     """
 
     def __init__(self, contexts: Sequence[str], responses: Sequence[str]) -> None:
-        """The pairs come in random order. The last few weigh the likenesses that the others taught."""
-        cut = len(contexts) - min(len(contexts) // 4, WEIGHED_PAIRS)
-        left, right = (_held(side[:cut], 1) + _held(side[:cut], 2) for side in (contexts, responses))
+        """The pairs come in random order. Most give the topics and IDF; the rest fit the regressions."""
+        cut = len(contexts) - min(len(contexts) // 4, REGRESSION_PAIRS)
+        left, right = (_presence(side[:cut], 1) + _presence(side[:cut], 2) for side in (contexts, responses))
         seen = left.sum(0) + right.sum(0)
-        self._rarity = np.log((2 * cut + 1) / (seen + 0.5)).astype(np.float32)
+        self._idf = np.log((2 * cut + 1) / (seen + 0.5)).astype(np.float32)
         self._common = np.argsort(-seen, kind="stable")[: min(COMMONEST, np.count_nonzero(seen))]
-        left, right = (self._weighted(side)[:, self._common] for side in (left, right))
+        left, right = (tfidf_rows(side, self._idf)[:, self._common] for side in (left, right))
         self._centre = (left.mean(0) + right.mean(0)) / 2
         self._topics = _topics(left, right, self._centre)
         self._usual_size = _sizes([*contexts[:cut], *responses[:cut]]).mean()
 
         contexts, responses = contexts[cut:], responses[cut:]
         wrong = mismatched(responses)
-        real = self._likenesses(contexts, responses)
-        self._not_mismatched = _logistic(real, self._likenesses(contexts, wrong))
-        self._not_echo = _logistic(real, self._likenesses(contexts, echoes(contexts, wrong)))
+        real = self._features(contexts, responses)
+        self._not_mismatched = _logistic(real, self._features(contexts, wrong))
+        self._not_echo = _logistic(real, self._features(contexts, echoes(contexts, wrong)))
 
     def accepts(self, contexts: Sequence[str], replies: Sequence[str]) -> np.ndarray:
-        rows = self._likenesses(contexts, replies)
+        rows = self._features(contexts, replies)
         return np.asarray((rows @ self._not_mismatched > 0) & (rows @ self._not_echo > -np.log(ECHO_ODDS)))
 
-    def _likenesses(self, contexts: Sequence[str], replies: Sequence[str]) -> np.ndarray:
-        characters, bigrams = ([_held(side, n) for side in (contexts, replies)] for n in (1, 2))
-        cosines = [(self._weighted(a) * self._weighted(b)).sum(1) for a, b in (characters, bigrams)]
+    def _features(self, contexts: Sequence[str], replies: Sequence[str]) -> np.ndarray:
+        characters, bigrams = ([_presence(side, n) for side in (contexts, replies)] for n in (1, 2))
+        cosines = [
+            (tfidf_rows(a, self._idf) * tfidf_rows(b, self._idf)).sum(1) for a, b in (characters, bigrams)
+        ]
         same_characters, same_bigrams = ((a * b).sum(1) for a, b in (characters, bigrams))
         runs = [same_bigrams > size for size in (0, 1, 3)]
         scattered = np.log1p(np.maximum(same_characters - same_bigrams, 0))
         asked, said = (a + b for a, b in zip(characters, bigrams, strict=True))
-        topic = (self._placed(asked) * self._placed(said - said * asked)).sum(1)  # of what the reply adds
+        added = said - said * asked.sign()  # the reply's n-grams that the context lacks
+        topic = (self._topic_vectors(asked) * self._topic_vectors(added)).sum(1)
         sizes = (_sizes(contexts) - self._usual_size) * (_sizes(replies) - self._usual_size)
         return np.column_stack(
             [np.ones(len(sizes)), *cosines, *np.sqrt(cosines), *runs, scattered, topic, sizes]
         )
 
-    def _weighted(self, held: sparse.csr_array) -> sparse.csr_array:
-        """TF-IDF rows of length 1."""
-        rows = (held * self._rarity).tocsr()
-        return (rows / np.sqrt((rows * rows).sum(1) + 1e-12)[:, None]).tocsr()
-
-    def _placed(self, held: sparse.csr_array) -> np.ndarray:
-        """Each text as a direction among the topics."""
-        places = self._weighted(held)[:, self._common] @ self._topics - self._centre @ self._topics
+    def _topic_vectors(self, present: sparse.csr_array) -> np.ndarray:
+        """(text, topic), with rows of length 1."""
+        places = tfidf_rows(present, self._idf)[:, self._common] @ self._topics - self._centre @ self._topics
         return np.asarray(places / (np.linalg.norm(places, axis=1, keepdims=True) + 1e-12))
 
 
@@ -87,12 +85,9 @@ def echoes(contexts: Sequence[str], replies: Sequence[str]) -> list[str]:
     return echoed
 
 
-def _held(texts: Sequence[str], n: int) -> sparse.csr_array:
+def _presence(texts: Sequence[str], n: int) -> sparse.csr_array:
     """Which n-grams each text holds: (text, bucket)."""
-    rows, hashes = placed_ngrams(map(str.lower, texts), n)
-    buckets = (hashes >> np.uint64(64 - BUCKET_BITS)).astype(np.int32)
-    ones = np.ones(len(rows), np.float32)
-    return sparse.csr_array((ones, (rows, buckets)), shape=(len(texts), 1 << BUCKET_BITS)).sign()
+    return ngram_counts(texts, n, BUCKET_BITS).sign()
 
 
 def _sizes(texts: Sequence[str]) -> np.ndarray:
@@ -119,9 +114,4 @@ def _topics(left: sparse.csr_array, right: sparse.csr_array, centre: np.ndarray)
 
 def _logistic(real: np.ndarray, wrong: np.ndarray) -> np.ndarray:
     rows, labels = np.vstack([real, wrong]), np.repeat([1, 0], [len(real), len(wrong)])
-    weights = np.zeros(rows.shape[1])
-    for _ in range(NEWTON_STEPS):
-        chance = special.expit(rows @ weights)
-        curvature = (rows.T * (chance * (1 - chance))) @ rows + RIDGE * np.eye(len(weights))
-        weights += np.linalg.solve(curvature, rows.T @ (labels - chance) - RIDGE * weights)
-    return weights
+    return fit_logistic(rows, labels, penalty=RIDGE)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 import numpy as np
 
 from caifeng.models.batches import Pairs
-from caifeng.models.metrics.bootstrap import Figure
+from caifeng.models.metrics.bootstrap import Estimate
 from caifeng.models.tfidf import TfIdf
 
 Scorer = Callable[[Sequence[str], Sequence[str]], np.ndarray]  # how well each response suits its source
@@ -21,7 +21,7 @@ def tfidf_scorer(pairs: Pairs) -> Scorer:
 
 
 def lineups(pairs: Pairs, threads: Sequence[str], items: int) -> dict[str, dict[int, list[str]]]:
-    """For each test that the pairs allow, the wrong responses offered to each of up to `items` rows."""
+    """{test: {row: wrong responses}}, for up to `items` rows. A test with too few rows is left out."""
     tests = {}
     for kind, groups in {"random": ["all"] * len(threads), "same thread": threads}.items():
         for choices in CHOICES:
@@ -49,10 +49,10 @@ def _wrong(pairs: Pairs, groups: Sequence[str], count: int, items: int) -> dict[
     return found
 
 
-def recall(score: Scorer, pairs: Pairs, lineup: Mapping[int, Sequence[str]]) -> Figure:
+def recall(score: Scorer, pairs: Pairs, lineup: Mapping[int, Sequence[str]]) -> Estimate:
     sources, responses = pairs.take(list(lineup))
     wrong = zip(*lineup.values(), strict=True)
-    return Figure.of_mean(unbeaten(score, sources, score(sources, responses), wrong))
+    return Estimate.of_mean(unbeaten(score, sources, score(sources, responses), wrong))
 
 
 def unbeaten(

@@ -2,25 +2,28 @@
 
 import logging
 import warnings
+from functools import cache
 
 import onnx
 import torch
 
-from caifeng.models.folder import AIDS, WEIGHTS
-from caifeng.models.networks.network import Network
+from caifeng.models.folder import AIDS, WEIGHTS, Shape
+from caifeng.models.networks.architectures import ARCHITECTURES
 
 
-def export_graph(network: Network) -> bytes:
+@cache
+def export_graph(architecture: str, shape: Shape) -> bytes:
     """The graph alone: it names its weights, which the folder holds once for both runtimes."""
-    cache = [torch.zeros(2, 3, entry.shape[2]) for entry in network.empty_cache(0)]
-    example = (torch.zeros(2, 8, dtype=torch.int64), torch.arange(4), cache)
+    network = ARCHITECTURES[architecture](shape)
+    past = [torch.zeros(2, 3, entry.shape[2]) for entry in network.empty_cache(0)]
+    example = (torch.zeros(2, 8, dtype=torch.int64), torch.arange(4), past)
     free = torch.export.Dim.DYNAMIC
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):
         program = torch.onnx.export(
             network.eval(),
             example,
-            dynamic_shapes=({0: free, 1: free}, {0: free}, [{0: free, 1: free} for _ in cache]),
+            dynamic_shapes=({0: free, 1: free}, {0: free}, [{0: free, 1: free} for _ in past]),
             optimize=False,  # it would fold weights into constants under other names
             opset_version=23,  # the first with RMS normalisation as one operator
             verbose=False,

@@ -1,13 +1,12 @@
 """What the trainer, the exporter and the runtimes need of an architecture."""
 
 from abc import ABC, abstractmethod
-from importlib import import_module
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 
-from caifeng.models.folder import ARCHITECTURES, ModelFolder, Shape
+from caifeng.models.folder import Shape
 from caifeng.models.vocabulary import SEPARATOR
 
 SOURCE_WEIGHT = 0.5  # predicting the source too doubles what a pair teaches, and gives ranking its prior
@@ -37,10 +36,13 @@ class Loss(NamedTuple):
 
 
 class Network(nn.Module, ABC):
-    """Matrices under `blocks` are trained by Muon."""
+    """An architecture: one decoding step, which the runtimes call, and one loss, which the trainer calls.
+
+    Matrices under `blocks` are trained by Muon, and the other weights by AdamW.
+    """
 
     contrastive = False  # the pairs of a batch are each other's negatives
-    lead_in = 0.0  # the share of the budget before its loss takes its last form; patience starts after it
+    lead_in = 0.0  # early stopping waits for this share of the budget, in which the loss itself changes
 
     def __init__(self, shape: Shape) -> None:
         super().__init__()
@@ -56,16 +58,4 @@ class Network(nn.Module, ABC):
 
     @abstractmethod
     def loss(self, tokens: Tensor, source: Tensor, target: Tensor, spent: float) -> Loss:
-        """The loss on a `Batch`, when this share of the budget is spent."""
-
-
-def new_network(architecture: str, shape: Shape) -> Network:
-    module, name = ARCHITECTURES[architecture].rsplit(".", 1)
-    network: Network = getattr(import_module(f"caifeng.models.{module}"), name)(shape)
-    return network
-
-
-def load_network(model: ModelFolder) -> Network:
-    network = new_network(model.architecture, model.shape)
-    network.load_state_dict({name: torch.from_numpy(value) for name, value in model.weights().items()})
-    return network
+        """The loss on a `TokenBatch`, when this share of the budget is spent."""

@@ -5,14 +5,13 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from caifeng.models.folder import Shape
-from caifeng.models.inference.runtime import batch_size
 from caifeng.models.networks.network import Loss, embed, replying
 from caifeng.models.networks.transformer import Body
 from caifeng.models.vocabulary import END, PAD, SEPARATOR, Direction
 
 STATE_WEIGHT = 0.1  # states are alike throughout a text, so in a sum they would drown the lexicon
 LEXICAL_SHARE = 0.3  # of the budget trains the lexicon alone, which gets through pairs many times as fast
-TOGETHER = 32  # texts of about one length in one pass
+CPU_TOGETHER, GPU_TOGETHER = 32, 256  # texts of about one length in one pass
 
 
 class PolyEncoder(Body):
@@ -20,9 +19,8 @@ class PolyEncoder(Body):
 
     def __init__(self, shape: Shape) -> None:
         super().__init__(shape)
-        self.lexicon = nn.Parameter(
-            torch.randn(shape.vocabulary, shape.inner)
-        )  # the wider, the less rare tokens clash
+        # The wider it is, the less rare tokens clash.
+        self.lexicon = nn.Parameter(torch.randn(shape.vocabulary, shape.inner))
         self.project = nn.Parameter(torch.zeros(shape.inner, shape.width))
         self.codes = nn.Parameter(torch.randn(shape.codes, shape.width) * 0.02)
         self.log_scale = nn.Parameter(torch.full((1,), 2.7))
@@ -32,9 +30,8 @@ class PolyEncoder(Body):
         states, _, cache = self.read(tokens, cache)
         tokens = tokens[:, tokens.shape[1] - states.shape[1] :]
         vectors = embed(tokens, self.lexicon) + STATE_WEIGHT * F.linear(states, self.project)
-        scores = F.linear(states, F.pad(self.codes, (0, 0, 1, 0))).transpose(
-            1, 2
-        )  # a code of zeros takes the mean
+        codes = F.pad(self.codes, (0, 0, 1, 0))  # a code of zeros takes the mean
+        scores = F.linear(states, codes).transpose(1, 2)  # (batch, 1 + codes, time)
         pooled = (scores + torch.where(tokens == PAD, -1e4, 0.0)[:, None]).softmax(-1) @ vectors
         return self._scaled(pooled), cache
 
@@ -42,17 +39,17 @@ class PolyEncoder(Body):
         return F.normalize(vectors.float(), dim=-1) * (self.log_scale / 2.0).exp()
 
     def _bags(self, tokens: Tensor) -> Tensor:
-        """What `_encode` gives before the states count, with one code for all."""
+        """A quick `_encode` from the lexicon alone, with no Transformer and one code."""
         sums = F.embedding_bag(tokens, self.lexicon, mode="sum", padding_idx=PAD)
         return self._scaled(sums)[:, None].expand(-1, 2, -1)
 
     def _encode(self, tokens: Tensor) -> Tensor:
         sizes = (tokens != PAD).sum(1)
         order = sizes.argsort(stable=True)
-        pieces = [tokens[rows, : sizes[rows[-1]]] for rows in order.split(batch_size(TOGETHER))]
-        return torch.cat([self(piece, sizes, self.empty_cache(len(piece)))[0] for piece in pieces])[
-            order.argsort()
-        ]
+        together = GPU_TOGETHER if tokens.is_cuda else CPU_TOGETHER
+        pieces = [tokens[rows, : sizes[rows[-1]]] for rows in order.split(together)]
+        vectors = [self(piece, sizes, self.empty_cache(len(piece)))[0] for piece in pieces]
+        return torch.cat(vectors)[order.argsort()]
 
     def loss(self, tokens: Tensor, source: Tensor, target: Tensor, spent: float) -> Loss:
         """The other responses of the batch are each context's negatives."""

@@ -11,6 +11,7 @@ from caifeng.models.systems import (
     mmi,
     multi_task,
     nrm,
+    phrase_based,
     poly_encoder,
     predicted_length,
     retrieval,
@@ -39,6 +40,7 @@ SYSTEMS = {
         nrm.GLOBAL,
         nrm.LOCAL,
         nrm.HYBRID,
+        phrase_based.PHRASE_BASED,
         poly_encoder.BI_ENCODER,
         poly_encoder.POLY_ENCODER,
         retrieve_refine.RETRIEVE_REFINE,
@@ -54,6 +56,6 @@ def find_system(name: str) -> System:
 
 
 def unread_settings(systems: Iterable[System]) -> set[str]:
-    """Those that only other systems read."""
+    """The settings that some system reads, but none of these."""
     read = {name for system in systems for name in system.settings}
     return {name for system in SYSTEMS.values() for name in system.settings} - read

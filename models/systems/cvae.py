@@ -7,13 +7,14 @@ import numpy as np
 from caifeng.models.folder import ModelFolder
 from caifeng.models.inference.decoding import Decoding
 from caifeng.models.inference.dialogue_model import DialogueModel
-from caifeng.models.inference.runtime import Array, Cache, Runtime, best_runtime
-from caifeng.models.systems.system import Choosing, Responder, plain, writer
+from caifeng.models.inference.runtime import best_runtime
+from caifeng.models.inference.step import Array, Cache, Runtime
+from caifeng.models.systems.system import RerankOptions, Responder, one_network, writer
 
 
 @dataclass(frozen=True)
-class Drawing:
-    """Puts each prompt's own noise at the end of its cache. Without any, the latent is its prior's mean."""
+class RandomLatent:
+    """A runtime that draws the latent: it adds noise, seeded by the prompt, as the cache's last entry."""
 
     runtime: Runtime
     seed: int
@@ -28,8 +29,9 @@ class Drawing:
         return self.runtime.step(tokens, last, cache)
 
 
-def draw(folder: ModelFolder, how: Decoding, choosing: Choosing) -> Responder:
-    return writer(DialogueModel(folder, Drawing(best_runtime(folder.built_as("cvae")), how.seed)), how)
+def open_cvae(folder: ModelFolder, decoding: Decoding, rerank: RerankOptions) -> Responder:
+    runtime = RandomLatent(best_runtime(folder.built_as("cvae")), decoding.seed)
+    return writer(DialogueModel(folder, runtime), decoding)
 
 
-CVAE = plain("cvae", "cvae", open=draw)
+CVAE = one_network("cvae", "cvae", open=open_cvae)

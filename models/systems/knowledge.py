@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,14 +11,12 @@ from caifeng.models.framing import hinted
 from caifeng.models.inference.decoding import Decoding
 from caifeng.models.systems import poly_encoder
 from caifeng.models.systems.retrieve_refine import refiner
-from caifeng.models.systems.system import Choosing, Responder, System
+from caifeng.models.systems.system import RerankOptions, Responder, System
 from caifeng.models.tfidf import TfIdf
-
-if TYPE_CHECKING:
-    from caifeng.models.train.job import Job
+from caifeng.models.train.job import TrainingJob
 
 
-def train(job: "Job") -> ModelFolder:
+def train(job: TrainingJob) -> ModelFolder:
     """Both networks learn from the gold facts. Sentences are more facts to pick from."""
     offered = Pairs.joined([Pairs(task.sources, task.facts) for task in job.real])
     known = offered.take([row for row, fact in enumerate(offered.responses) if fact])
@@ -28,20 +25,20 @@ def train(job: "Job") -> ModelFolder:
     return replace(job.part("refiner", 1 / 2).fit(tasks, "transformer"), parts={"retriever": picker})
 
 
-def consult(folder: ModelFolder, how: Decoding, choosing: Choosing) -> Responder:
+def open_knowledge(folder: ModelFolder, decoding: Decoding, rerank: RerankOptions) -> Responder:
     picker = poly_encoder.PolyEncoder(folder.part("retriever"))
     index = TfIdf(picker.texts)
 
     def pick(sources: Sequence[str]) -> list[list[str]]:
-        return picker.best(sources, 1, np.stack([index.shortlist(s, choosing.shortlist) for s in sources]))
+        return picker.best(sources, 1, np.stack([index.shortlist(s, rerank.shortlist) for s in sources]))
 
-    return refiner(folder, how, pick)
+    return refiner(folder, decoding, pick)
 
 
 KNOWLEDGE = System(
     name="knowledge",
     train=train,
-    open=consult,
+    open=open_knowledge,
     needs=(),
     sentences="optional",
     facts=True,

@@ -7,15 +7,15 @@ from caifeng.models.folder import ModelFolder
 from caifeng.models.framing import last_turn
 from caifeng.models.inference.decoding import BEAM, Decoding
 from caifeng.models.inference.dialogue_model import DialogueModel
-from caifeng.models.systems.system import Choosing, Responder, System
+from caifeng.models.systems.system import RerankOptions, Responder, System
 from caifeng.models.vocabulary import Direction
 
 
-def rerank(folder: ModelFolder, how: Decoding, choosing: Choosing) -> Responder:
-    model, weight = DialogueModel(folder), choosing.mmi_weight
+def open_mmi(folder: ModelFolder, decoding: Decoding, rerank: RerankOptions) -> Responder:
+    model, weight = DialogueModel(folder), rerank.mmi_weight
 
     def reply(sources: Sequence[str]) -> list[list[str]]:
-        written = model.write(Direction.FORWARD, sources, how)
+        written = model.write(Direction.FORWARD, sources, decoding)
         contexts = [last_turn(source) for source, some in zip(sources, written, strict=True) for _ in some]
         backward = iter(
             model.score(Direction.BACKWARD, [one.text for some in written for one in some], contexts)
@@ -30,5 +30,5 @@ def rerank(folder: ModelFolder, how: Decoding, choosing: Choosing) -> Responder:
 
 
 MMI = System(
-    name="mmi", open=rerank, decoding=replace(BEAM, candidates=10), backward=True, settings=("mmi_weight",)
+    name="mmi", open=open_mmi, decoding=replace(BEAM, candidates=10), backward=True, settings=("mmi_weight",)
 )

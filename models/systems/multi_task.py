@@ -1,21 +1,18 @@
 """One network learns to reply and, after an empty context, to write the sentences."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from caifeng.models.batches import Pairs, Task, mixed
 from caifeng.models.folder import ModelFolder
 from caifeng.models.systems.system import System
-
-if TYPE_CHECKING:
-    from caifeng.models.train.job import Job
+from caifeng.models.train.job import TrainingJob
 
 
 def language_task(sentences: Sequence[str]) -> Task:
     return Task(Pairs([""] * len(sentences), sentences), real=False)
 
 
-def train(job: "Job") -> ModelFolder:
+def train(job: TrainingJob) -> ModelFolder:
     tasks = mixed(job.tasks(), [language_task(job.sentences)], job.recipe.sentence_share)
     return job.fit(tasks, "transformer")
 

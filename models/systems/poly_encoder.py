@@ -3,20 +3,18 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from caifeng.models.batches import Task, padded
 from caifeng.models.folder import ModelFolder
 from caifeng.models.inference.decoding import Decoding
-from caifeng.models.inference.runtime import batch_size, best_runtime, to_numpy
+from caifeng.models.inference.runtime import batch_size, best_runtime
+from caifeng.models.inference.step import to_numpy
 from caifeng.models.metrics.recall import Scorer
-from caifeng.models.systems.system import Choosing, Responder, System
+from caifeng.models.systems.system import RerankOptions, Responder, System
+from caifeng.models.train.job import TrainingJob, Weights
 from caifeng.models.vocabulary import RESERVED, Direction
-
-if TYPE_CHECKING:
-    from caifeng.models.train.job import Job, Weights
 
 TOGETHER = 32  # texts in one pass of the network
 SHORTLIST = 100  # candidates scored in full, after the mean of the context's vectors has ranked them all
@@ -56,7 +54,7 @@ class PolyEncoder:
         return self.folder.array().astype(np.float32)
 
     def best(self, sources: Sequence[str], count: int, offered: np.ndarray | None = None) -> list[list[str]]:
-        """The best candidates for each source: of all, or of the places in its row of `offered`."""
+        """The best candidates for each source: of all, or of the indices in its row of `offered`."""
         contexts = self.encode(Direction.FORWARD, sources)
         if offered is None:
             size = min(SHORTLIST, len(self.texts))
@@ -65,8 +63,8 @@ class PolyEncoder:
         return [[self.texts[at] for at in places] for places in np.take_along_axis(offered, order, 1)]
 
 
-def lexical_start(job: "Job", first: "Weights") -> "Weights":
-    """Token vectors whose sums compare as TF-IDF does, so that training begins where word overlap ends."""
+def lexical_start(job: TrainingJob, first: Weights) -> Weights:
+    """First token vectors, weighted by IDF, so that an untrained model already ranks by shared words."""
     texts = [text for side in job.sample(IDF_PAIRS) for text in side]
     tokens = [token for text in texts for token in set(job.vocabulary.encode(text))]
     idf = np.log((1 + len(texts)) / (1 + np.bincount(tokens, minlength=len(job.vocabulary))))
@@ -80,7 +78,7 @@ def lexical_start(job: "Job", first: "Weights") -> "Weights":
     return {"lexicon": np.hstack(halves) * idf[:, None] ** 1.5 / 2}
 
 
-def fit(job: "Job", tasks: Sequence[Task], texts: Sequence[str]) -> ModelFolder:
+def fit(job: TrainingJob, tasks: Sequence[Task], texts: Sequence[str]) -> ModelFolder:
     """Train on the tasks, and cache the vectors of these candidates."""
     fresh = not (job.start and job.start.architecture == "poly-encoder")
     model = job.fit(tasks, "poly-encoder", lambda first: lexical_start(job, first) if fresh else {})
@@ -89,18 +87,18 @@ def fit(job: "Job", tasks: Sequence[Task], texts: Sequence[str]) -> ModelFolder:
     return job.attach(model, texts=texts, array=vectors.astype(np.float16))
 
 
-def train(job: "Job") -> ModelFolder:
+def train(job: TrainingJob) -> ModelFolder:
     order = np.random.default_rng(0).permutation(len(job.sentences))[: job.recipe.pool]
     return fit(job, job.real, [job.sentences[row] for row in order] or job.sample(job.recipe.pool).responses)
 
 
-def retrieve(folder: ModelFolder, how: Decoding, choosing: Choosing) -> Responder:
+def retrieve(folder: ModelFolder, decoding: Decoding, rerank: RerankOptions) -> Responder:
     encoder = PolyEncoder(folder)
-    return lambda sources: encoder.best(sources, how.candidates)
+    return lambda sources: encoder.best(sources, decoding.candidates)
 
 
 def scorer(folder: ModelFolder) -> Scorer:
-    """It encodes each text once."""
+    """A scorer that caches the vectors of the texts that it has seen."""
     encoder = PolyEncoder(folder)
     known: dict[Direction, dict[str, np.ndarray]] = {way: {} for way in Direction}
 
@@ -109,7 +107,11 @@ def scorer(folder: ModelFolder) -> Scorer:
             known[way] |= zip(new, encoder.encode(way, new), strict=True)
         return [known[way][text] for text in texts]
 
-    return lambda *sides: np.concatenate(list(map(match, *map(encode, Direction, sides))))
+    def score(sources: Sequence[str], responses: Sequence[str]) -> np.ndarray:
+        pairs = zip(encode(Direction.FORWARD, sources), encode(Direction.BACKWARD, responses), strict=True)
+        return np.concatenate([match(context, candidate) for context, candidate in pairs])
+
+    return score
 
 
 POLY_ENCODER = System(

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy import sparse
@@ -10,11 +9,9 @@ from scipy import sparse
 from caifeng.models.folder import ModelFolder
 from caifeng.models.inference.decoding import BEAM, Decoding
 from caifeng.models.inference.dialogue_model import DialogueModel
-from caifeng.models.systems.system import Choosing, Responder, System, borrow, writer
+from caifeng.models.systems.system import RerankOptions, Responder, System, shared_transformer, writer
+from caifeng.models.train.job import TrainingJob
 from caifeng.models.vocabulary import Direction, Vocabulary
-
-if TYPE_CHECKING:
-    from caifeng.models.train.job import Job
 
 MAX_PAIRS, DAMPING = 200_000, 3.0
 BIN = 4  # characters; replies with one minimum are decoded together
@@ -27,30 +24,30 @@ def _bags(vocabulary: Vocabulary, sources: Sequence[str]) -> sparse.csr_array:
     return sparse.csr_array((np.ones(len(tokens)), tokens, ends), (len(sources), len(vocabulary)))
 
 
-def train(job: "Job") -> ModelFolder:
-    from scipy.sparse.linalg import lsqr
+def train(job: TrainingJob) -> ModelFolder:
+    from scipy.sparse.linalg import lsqr  # slow to import, and `reply` has no use for it
 
-    model = borrow(job)
+    model = shared_transformer(job)
     sources, responses = job.sample(MAX_PAIRS)
     weights = lsqr(_bags(model.vocabulary, sources), np.array(list(map(len, responses)), float), DAMPING)[0]
     return job.attach(model, array=weights)
 
 
-def lengthen(folder: ModelFolder, how: Decoding, choosing: Choosing) -> Responder:
+def open_predicted_length(folder: ModelFolder, decoding: Decoding, rerank: RerankOptions) -> Responder:
     model, weights = DialogueModel(folder), folder.array()
 
     def reply(sources: Sequence[str]) -> list[list[str]]:
         predicted = _bags(folder.vocabulary, sources) @ weights
-        shortest = np.clip(predicted // BIN * BIN, how.min_chars, how.max_chars).astype(int)
+        shortest = np.clip(predicted // BIN * BIN, decoding.min_chars, decoding.max_chars).astype(int)
         replies: dict[str, list[str]] = {}
         for size in np.unique(shortest).tolist():
             alike = [sources[row] for row in np.flatnonzero(shortest == size).tolist()]
-            replies |= zip(alike, writer(model, replace(how, min_chars=size))(alike), strict=True)
+            replies |= zip(alike, writer(model, replace(decoding, min_chars=size))(alike), strict=True)
         return [replies[source] for source in sources]
 
     return reply
 
 
 PREDICTED_LENGTH = System(
-    name="predicted-length", train=train, open=lengthen, decoding=replace(BEAM, max_chars=40)
+    name="predicted-length", train=train, open=open_predicted_length, decoding=replace(BEAM, max_chars=40)
 )

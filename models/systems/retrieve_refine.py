@@ -3,7 +3,6 @@
 import random
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from caifeng.models.batches import Hints, Pairs
 from caifeng.models.folder import ModelFolder
@@ -11,10 +10,15 @@ from caifeng.models.framing import hinted
 from caifeng.models.inference.decoding import Decoding
 from caifeng.models.inference.dialogue_model import DialogueModel
 from caifeng.models.systems.poly_encoder import POLY_ENCODER, PolyEncoder
-from caifeng.models.systems.system import Choosing, Responder, System, writer
-
-if TYPE_CHECKING:
-    from caifeng.models.train.job import Job
+from caifeng.models.systems.system import (
+    RerankOptions,
+    Responder,
+    System,
+    count_missing,
+    given_or_trained,
+    writer,
+)
+from caifeng.models.train.job import TrainingJob
 
 
 def training_hints(retriever: PolyEncoder, gold: float) -> Hints:
@@ -31,9 +35,9 @@ def training_hints(retriever: PolyEncoder, gold: float) -> Hints:
     return hints
 
 
-def train(job: "Job") -> ModelFolder:
-    share = 1 / (1 + job.missing(RETRIEVE_REFINE))
-    retriever = job.need(POLY_ENCODER, share)
+def train(job: TrainingJob) -> ModelFolder:
+    share = 1 / (1 + count_missing(job, RETRIEVE_REFINE))
+    retriever = given_or_trained(job, POLY_ENCODER, share)
     hints = training_hints(PolyEncoder(retriever), job.recipe.gold)
     model = job.part("refiner", share).fit(
         [replace(task, hints=hints) for task in job.tasks()], "transformer"
@@ -42,17 +46,17 @@ def train(job: "Job") -> ModelFolder:
 
 
 def refiner(
-    folder: ModelFolder, how: Decoding, retrieve: Callable[[Sequence[str]], list[list[str]]]
+    folder: ModelFolder, decoding: Decoding, retrieve: Callable[[Sequence[str]], list[list[str]]]
 ) -> Responder:
-    write = writer(DialogueModel(folder), how)
+    write = writer(DialogueModel(folder), decoding)
     return lambda sources: write(
         [hinted(s, found[0]) for s, found in zip(sources, retrieve(sources), strict=True)]
     )
 
 
-def refine(folder: ModelFolder, how: Decoding, choosing: Choosing) -> Responder:
+def refine(folder: ModelFolder, decoding: Decoding, rerank: RerankOptions) -> Responder:
     retriever = PolyEncoder(folder.part("retriever"))
-    return refiner(folder, how, lambda sources: retriever.best(sources, 1))
+    return refiner(folder, decoding, lambda sources: retriever.best(sources, 1))
 
 
 RETRIEVE_REFINE = System(

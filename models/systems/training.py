@@ -1,22 +1,26 @@
 """From pairs and sentences to a model folder."""
 
 import hashlib
+import json
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
 from caifeng import CaifengError
+from caifeng.atomic import draft_of, replacing
 from caifeng.models.batches import Task
-from caifeng.models.folder import CONFIG, ModelFolder, Shape, kin_of, write_whole
+from caifeng.models.folder import CONFIG, ModelFolder, Shape, models_to_match
 from caifeng.models.framing import Framing
 from caifeng.models.systems import find_system
 from caifeng.models.systems.rounds import iterate
-from caifeng.models.train.job import Job, Report
+from caifeng.models.train.job import TrainingJob
+from caifeng.models.train.position import Report
 from caifeng.models.train.recipe import Recipe, Rounds
 from caifeng.models.vocabulary import Direction, Vocabulary
 
@@ -26,6 +30,11 @@ WORK, LOCK, SIGNATURE = ".unfinished", "lock", "signature"
 
 @dataclass(frozen=True, kw_only=True)
 class Training:
+    """The data and settings of one system's training. It checks them, and owns the output folder.
+
+    `caifeng train` runs one, and a comparison runs one for each system.
+    """
+
     real: Sequence[Task]
     sentences: Sequence[str] = ()
     system: str = "transformer"
@@ -36,7 +45,7 @@ class Training:
     rounds: Rounds = field(default_factory=Rounds)
 
     def __post_init__(self) -> None:
-        if find_system(self.system).iterated and not self.rounds.rounds:
+        if find_system(self.system).iterated and self.rounds.rounds is None:
             object.__setattr__(self, "rounds", replace(self.rounds, rounds=1))
 
     @cached_property
@@ -48,7 +57,7 @@ class Training:
         self.check()
         self.check_output(output)
         if not (output / CONFIG).exists():
-            with self._claimed(output) as work:
+            with self._locked(output) as work:
                 job, system = self._job(work, report), find_system(self.system)
                 made = iterate(job, system, self.rounds, output) if self.rounds.rounds else system.train(job)
                 replace(made, system=self.system, signature=self._signature).copy(output)
@@ -56,14 +65,14 @@ class Training:
         return ModelFolder.open(output)
 
     def check(self) -> None:
-        self._check_data()
-        self._check_models()
         if self.rounds.rounds and not find_system(self.system).rounds:
             raise CaifengError(f"{self.system} cannot be trained in rounds. Leave out --rounds.")
-        if not self.rounds.rounds and self.rounds != Rounds():
-            raise CaifengError("those options are for rounds of back-translation. Give --rounds too.")
+        if not self.rounds.rounds and find_system(self.system).iterated:
+            raise CaifengError(f"{self.system} needs a round or more. Raise --rounds.")
         if not (self.rounds.initial or self.recipe.start):
             raise CaifengError("with --initial 0 there is no model to begin with. Give --start too.")
+        self._check_data()
+        self._check_models()
 
     def check_output(self, output: Path) -> None:
         """Refuse a folder that holds anything but this training's work."""
@@ -73,7 +82,7 @@ class Training:
                 raise CaifengError(f"{output} already holds a model. Choose another folder, or delete it.")
         elif not work.exists() and output.exists() and any(output.iterdir()):
             raise CaifengError(f"{output} holds other files. Choose a new or empty folder.")
-        # One that stopped before it had saved anything, as on a mistyped option, leaves the folder free.
+        # A training that stopped before it saved anything, as on a mistyped option, leaves the folder free.
         elif _has_progress(work) and (work / SIGNATURE).read_text() != self._signature:
             raise CaifengError(
                 f"{output} is an unfinished training with other pairs or settings. "
@@ -81,8 +90,8 @@ class Training:
             )
 
     @contextmanager
-    def _claimed(self, output: Path) -> Iterator[Path]:
-        """The work folder, once it is sure to be this training's alone."""
+    def _locked(self, output: Path) -> Iterator[Path]:
+        """The work folder, locked against other trainings."""
         work = output / WORK
         work.mkdir(parents=True, exist_ok=True)
         try:
@@ -92,7 +101,8 @@ class Training:
                 f"another training is writing {output}. Wait, or choose another folder."
             ) from None
         with lock:
-            write_whole(work / SIGNATURE, self._signature)
+            with replacing(work / SIGNATURE) as file:
+                file.write(self._signature.encode())
             yield work
 
     def _check_data(self) -> None:
@@ -128,37 +138,36 @@ class Training:
             )
         if (start := self.start) and not self.rounds.initial and start.system != self.system:
             raise CaifengError(f"{start.path} is a {start.system}, not a {self.system}. Raise --initial.")
-        kin = kin_of(self.start, self.given)
+        matched = models_to_match(self.start, self.given)
         if find_system(self.system).backward:
-            if not (self.recipe.backward or kin):
+            if not (self.recipe.backward or matched):
                 raise CaifengError(f"{self.system} needs a backward model. Raise --backward above 0.")
             for model in self.given:
                 model.check_taught(Direction.BACKWARD)
-        if len({(model.vocabulary.characters, replace(model.shape, codes=1)) for model in kin}) > 1:
+        if len({(model.vocabulary.characters, replace(model.shape, codes=1)) for model in matched}) > 1:
             raise CaifengError(
-                f"{' and '.join(str(model.path) for model in kin)} differ in size or vocabulary. "
+                f"{' and '.join(str(model.path) for model in matched)} differ in size or vocabulary. "
                 "Give one, and the others are trained to match it."
             )
 
     @cached_property
     def _signature(self) -> str:
-        settings = replace(self, recipe=replace(self.recipe, start=None), given=())
+        """A hash of the data and the settings. A setting that is None does not count."""
+        tables = replace(self.recipe, start=None), self.shape, self.framing, self.rounds
+        settings = {key: value for table in tables for key, value in vars(table).items() if value is not None}
+        data = [(task.pairs, task.framed, task.facts, task.passes) for task in self.real]
         models = [model and model.digest for model in (self.start, *self.given)]
-        return hashlib.sha256(repr((settings, models)).encode()).hexdigest()
+        text = json.dumps([self.system, settings, data, self.sentences, models], sort_keys=True)
+        return hashlib.sha256(text.encode()).hexdigest()
 
-    def _job(self, work: Path, report: Report) -> Job:
-        if kin := kin_of(self.start, self.given):
-            vocabulary, shape = kin[0].vocabulary, replace(kin[0].shape, codes=self.shape.codes)
+    def _job(self, work: Path, report: Report) -> TrainingJob:
+        if matched := models_to_match(self.start, self.given):
+            vocabulary, shape = matched[0].vocabulary, replace(matched[0].shape, codes=self.shape.codes)
         else:
-            texts = [
-                t
-                for task in self.real
-                for side in (task.sources, task.pairs.responses, task.facts)
-                for t in side
-            ]
-            vocabulary = Vocabulary.commonest([*texts, *self.sentences], self.shape.vocabulary)
+            sides = [side for task in self.real for side in (task.sources, task.pairs.responses, task.facts)]
+            vocabulary = Vocabulary.commonest(chain(*sides, self.sentences), self.shape.vocabulary)
             shape = replace(self.shape, vocabulary=len(vocabulary))
-        return Job(
+        return TrainingJob(
             real=self.real,
             sentences=self.sentences,
             recipe=self.recipe,
@@ -173,4 +182,5 @@ class Training:
 
 
 def _has_progress(work: Path) -> bool:
-    return any(path.is_file() and path.stem not in (LOCK, SIGNATURE) for path in work.rglob("*"))
+    markers = {work / LOCK, work / SIGNATURE, draft_of(work / SIGNATURE)}
+    return any(path.is_file() and path not in markers for path in work.rglob("*"))

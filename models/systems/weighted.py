@@ -1,20 +1,26 @@
 """At each step, mix the forward model's distribution with that of a language model of the sentences."""
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from caifeng.models.folder import ModelFolder
 from caifeng.models.inference.decoding import Decoding
 from caifeng.models.inference.dialogue_model import DialogueModel
-from caifeng.models.inference.runtime import Array, Cache, Runtime, best_runtime
+from caifeng.models.inference.runtime import best_runtime
+from caifeng.models.inference.step import Array, Cache, Runtime
 from caifeng.models.systems.multi_task import language_task
-from caifeng.models.systems.system import TRANSFORMER, Choosing, Responder, System, writer
+from caifeng.models.systems.system import (
+    TRANSFORMER,
+    RerankOptions,
+    Responder,
+    System,
+    count_missing,
+    given_or_trained,
+    writer,
+)
+from caifeng.models.train.job import TrainingJob
 from caifeng.models.vocabulary import SEPARATOR
-
-if TYPE_CHECKING:
-    from caifeng.models.train.job import Job
 
 
 @dataclass
@@ -22,7 +28,7 @@ class Mixture:
     forward: Runtime
     language: Runtime
     weight: float
-    split: int = 0  # how many entries of a cache are the forward model's
+    split: int = 0  # decoding many entries of a cache are the forward model's
 
     def step(self, tokens: np.ndarray, last: int = 1, cache: Cache | None = None) -> tuple[Array, Cache]:
         contextless = np.delete(tokens, slice(1, tokens[0].tolist().index(SEPARATOR)), 1)
@@ -32,33 +38,35 @@ class Mixture:
         return (1 - self.weight) * ours + self.weight * theirs, first + second
 
 
-def train_language(job: "Job") -> ModelFolder:
+def train_language(job: TrainingJob) -> ModelFolder:
     return job.fit([language_task(job.sentences)], "transformer")
 
 
-def ramble(folder: ModelFolder, how: Decoding, choosing: Choosing) -> Responder:
-    write = writer(DialogueModel(folder), how)
+def open_language_model(folder: ModelFolder, decoding: Decoding, rerank: RerankOptions) -> Responder:
+    write = writer(DialogueModel(folder), decoding)
     return lambda sources: write([""]) * len(sources)
 
 
-def train(job: "Job") -> ModelFolder:
-    share = 1 / max(1, job.missing(WEIGHTED))
-    model = job.need(TRANSFORMER, share)
-    return replace(model, parts=model.parts | {"language-model": job.need(LANGUAGE_MODEL, share)})
+def train(job: TrainingJob) -> ModelFolder:
+    share = 1 / max(1, count_missing(job, WEIGHTED))
+    model = given_or_trained(job, TRANSFORMER, share)
+    return replace(
+        model, parts=model.parts | {"language-model": given_or_trained(job, LANGUAGE_MODEL, share)}
+    )
 
 
-def mix(folder: ModelFolder, how: Decoding, choosing: Choosing) -> Responder:
+def open_weighted(folder: ModelFolder, decoding: Decoding, rerank: RerankOptions) -> Responder:
     language = best_runtime(folder.part("language-model"))
-    return writer(DialogueModel(folder, Mixture(best_runtime(folder), language, choosing.lm_weight)), how)
+    return writer(DialogueModel(folder, Mixture(best_runtime(folder), language, rerank.lm_weight)), decoding)
 
 
 LANGUAGE_MODEL = System(
-    name="language-model", train=train_language, open=ramble, needs=(), sentences="needed"
+    name="language-model", train=train_language, open=open_language_model, needs=(), sentences="needed"
 )
 WEIGHTED = System(
     name="weighted",
     train=train,
-    open=mix,
+    open=open_weighted,
     needs=("transformer", "language-model"),
     sentences="needed",
     settings=("lm_weight",),

@@ -5,14 +5,16 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal, Self
 
+NO_COPY, REAL_SHARE = 3, 0.5  # in rounds, unless they are set or the form is bare
+
 
 @dataclass(frozen=True, kw_only=True)
 class Recipe:
-    """Training ends with its minutes or else its steps, or sooner with its epochs or its patience."""
+    """Training ends after `steps` if set, or else after `minutes`; or sooner, by `epochs` or `patience`."""
 
-    minutes: float = field(default=60, metadata={"help": "Time budget, for all that is trained."})
+    minutes: float = field(default=60, metadata={"help": "Time budget, shared by all networks trained."})
     clock: Literal["wall", "cpu"] = field(
-        default="wall", metadata={"help": "Count minutes on the wall, or of CPU time on all cores."}
+        default="wall", metadata={"help": "Count elapsed time (wall), or CPU time on all cores (cpu)."}
     )
     steps: int | None = field(default=None, metadata={"help": "A budget in updates, in place of minutes."})
     epochs: float = field(default=20, metadata={"help": "Most passes over the pairs."})
@@ -30,9 +32,11 @@ class Recipe:
     sentence_share: float = field(
         default=0.3, metadata={"help": "multi-task: share of sentences in training."}
     )
-    pool: int = field(default=20_000, metadata={"help": "poly-encoder: most candidates that it caches."})
+    pool: int = field(
+        default=20_000, metadata={"help": "poly-encoder: most candidate replies. phrase-based: most pairs."}
+    )
     gold: float = field(
-        default=0.5, metadata={"help": "retrieve-refine: share of true replies as retrieved."}
+        default=0.5, metadata={"help": "retrieve-refine: how often the true reply is the hint in training."}
     )
     seed: int = field(default=0, metadata={"help": "Seed of the first weights and the order of pairs."})
 
@@ -55,9 +59,14 @@ class Recipe:
 
 @dataclass(frozen=True, kw_only=True)
 class Rounds:
-    """Iterative back-translation. With only `rounds` set, it is the form of Su et al. (2020)."""
+    """Iterative back-translation. With `bare` it is the form of Su et al. (2020)."""
 
-    rounds: int = field(default=0, metadata={"help": "Rounds of back-translation on the sentences."})
+    rounds: int | None = field(
+        default=None, metadata={"help": "Rounds of back-translation on the sentences."}
+    )
+    bare: bool = field(
+        default=False, metadata={"help": "The paper's form: keep parroting pairs, and keep every round."}
+    )
     initial: float = field(
         default=0.5, metadata={"help": "Share of the budget spent before round 1; may be 0 with --start."}
     )
@@ -66,15 +75,32 @@ class Rounds:
     phase_rate: float = field(default=0.002, metadata={"help": "Peak learning rate in a phase."})
     shared: bool = field(default=False, metadata={"help": "One network for both directions, not two."})
     sampled: bool = field(default=False, metadata={"help": "Write by sampling, not by a beam of 5."})
-    no_copy: int = field(default=0, metadata={"help": "Write no n-gram of this size from the input."})
+    no_copy: int | None = field(
+        default=None,
+        metadata={"help": f"Copy no n-gram of this size: {NO_COPY}, or with --bare 0, which is off."},
+    )
     tag: bool = field(default=False, metadata={"help": "Open each written source with a tag."})
-    real: float = field(default=0, metadata={"help": "Share of real pairs in a phase."})
+    real: float | None = field(
+        default=None, metadata={"help": f"Share of real pairs in a phase: {REAL_SHARE}, or with --bare 0."}
+    )
     drop: float = field(default=0, metadata={"help": "Drop this share of written pairs, the lowest ranked."})
 
     def __post_init__(self) -> None:
-        if not (0 <= self.rounds <= 100 and self.phase_pairs >= 20 and self.no_copy >= 0):
+        if not (0 <= (self.rounds or 0) <= 100 and self.phase_pairs >= 20 and self.blocked_ngram >= 0):
             raise ValueError("rounds is 0 to 100, phase_pairs 20 or more, and no_copy 0 or more")
         if not (self.phase_epochs > 0 and self.phase_rate > 0):
             raise ValueError("phase_epochs and phase_rate are above 0")
-        if not all(0 <= share < 1 for share in (self.initial, self.real, self.drop)):
+        if not all(0 <= share < 1 for share in (self.initial, self.real_share, self.drop)):
             raise ValueError("initial, real and drop are shares, from 0 to below 1")
+
+    @property
+    def blocked_ngram(self) -> int:
+        if self.no_copy is None:
+            return 0 if self.bare else NO_COPY
+        return self.no_copy
+
+    @property
+    def real_share(self) -> float:
+        if self.real is None:
+            return 0 if self.bare else REAL_SHARE
+        return self.real

@@ -5,36 +5,26 @@ import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from pathlib import Path
 
 import torch
 
+from caifeng.atomic import replacing
 from caifeng.models import batches
-from caifeng.models.batches import Batch, Task
+from caifeng.models.batches import Task, TokenBatch
 from caifeng.models.networks.network import Loss, Network
 from caifeng.models.train.muon import Muon
+from caifeng.models.train.position import Position
 from caifeng.models.train.recipe import Recipe
 from caifeng.models.vocabulary import Vocabulary
 
 WARMUP_STEPS = 30
 CHECK_STEPS = 200  # or once an epoch, if that is sooner
 SAVE_SECONDS = 60.0
-BATCH_TOKENS = 2048  # small enough for a CPU's cache; a step adds up several
+MIN_BATCH_TOKENS = 400  # room for the longest pair, with a hint
+CPU_BATCH_TOKENS = 2048  # small enough for a CPU's cache; a step adds up several
 GPU_TOKEN_BYTES = 2**20  # of its memory for each token of a batch; the bundled model needs under half
-
-
-@dataclass
-class Position:
-    """How far a training has come."""
-
-    steps: int = 0
-    batches: int = 0
-    pairs: int = 0
-    seconds: float = 0.0
-    loss: float = math.inf  # on the held-out pairs, at the last check
-    best_loss: float = math.inf
-    stale_checks: int = 0
 
 
 def hardware() -> tuple[torch.device, torch.dtype]:
@@ -42,8 +32,14 @@ def hardware() -> tuple[torch.device, torch.dtype]:
     if torch.cuda.is_available():
         device, native = "cuda", torch.cuda.is_bf16_supported(including_emulation=False)
     else:
-        device, native = "cpu", torch.cpu._is_avx512_bf16_supported()
+        device, native = "cpu", bool(torch.cpu.get_capabilities().get("avx512_bf16"))
     return torch.device(device), torch.bfloat16 if native else torch.float32
+
+
+def split_step(step_tokens: int, most: int) -> tuple[int, int]:
+    """The fewest equal batches of at most `most` tokens that make up an update: their number and size."""
+    count = math.ceil(step_tokens / most)
+    return count, max(MIN_BATCH_TOKENS, math.ceil(step_tokens / count))
 
 
 @contextmanager
@@ -59,6 +55,11 @@ def repeatable() -> Iterator[None]:
 
 
 class Trainer:
+    """Fits one network to some tasks. It owns the optimisers, the position in the data and the checkpoint.
+
+    `fitting.fit_network` makes one for each network of a training.
+    """
+
     def __init__(
         self,
         network: Network,
@@ -72,12 +73,12 @@ class Trainer:
         self.vocabulary, self.tasks, self.held_out, self.recipe = vocabulary, tasks, held_out, recipe
         self.epoch = sum(task.draws for task in tasks)
         if network.contrastive:
-            most = recipe.step_tokens  # negatives should be many
+            most = recipe.step_tokens  # one batch, so that each pair has many negatives
         elif self.device.type == "cuda":
             most = torch.cuda.mem_get_info()[1] // GPU_TOKEN_BYTES
         else:
-            most = BATCH_TOKENS
-        self.batch_tokens = max(BATCH_TOKENS, min(recipe.step_tokens, most))
+            most = CPU_BATCH_TOKENS
+        self.step_batches, self.batch_tokens = split_step(recipe.step_tokens, most)
         self.position = Position()
         self.best = copy.deepcopy(network.state_dict())
         named = dict(network.named_parameters())
@@ -95,11 +96,10 @@ class Trainer:
             self._resume(checkpoint)
         at, recipe = self.position, self.recipe
         stream = self._stream(self.tasks, recipe.seed, at.batches)
-        together = max(1, recipe.step_tokens // self.batch_tokens)
         saved = at.seconds
         while self._spent() < 1 and at.stale_checks < recipe.patience:
             started, epoch = recipe.now(), at.pairs // self.epoch
-            self._step(list(itertools.islice(stream, together)))
+            self._step(list(itertools.islice(stream, self.step_batches)))
             if at.steps % CHECK_STEPS == 0 or at.pairs // self.epoch > epoch:
                 self._check()
             at.seconds += recipe.now() - started
@@ -112,16 +112,17 @@ class Trainer:
         report(1, at)
         self.network.load_state_dict(self.best)
 
-    def _stream(self, tasks: Sequence[Task], seed: int, skip: int) -> Iterator[Batch]:
+    def _stream(self, tasks: Sequence[Task], seed: int, skip: int) -> Iterator[TokenBatch]:
         alike = not self.network.contrastive  # among negatives, length alone would give the true pair away
         return batches.stream(tasks, self.vocabulary, seed, skip, self.batch_tokens, alike=alike)
 
     def _spent(self) -> float:
+        """The share of the budget that is used."""
         at, recipe = self.position, self.recipe
         budget = at.steps / recipe.steps if recipe.steps else at.seconds / 60 / recipe.minutes
         return max(budget, at.pairs / self.epoch / recipe.epochs)
 
-    def _step(self, group: list[Batch]) -> None:
+    def _step(self, group: list[TokenBatch]) -> None:
         at = self.position
         left = (1 - self._spent()) / max(self.recipe.cooldown, 1e-9)
         share = min(1, (at.steps + 1) / WARMUP_STEPS, left)
@@ -137,7 +138,7 @@ class Trainer:
         at.batches += len(group)
         at.pairs += sum(len(batch.tokens) for batch in group)
 
-    def _loss(self, batch: Batch) -> Loss:
+    def _loss(self, batch: TokenBatch) -> Loss:
         tokens, source, target = (torch.from_numpy(a).to(self.device, non_blocking=True) for a in batch)
         with torch.autocast(self.device.type, self.dtype, enabled=self.dtype != torch.float32):
             return self.network.loss(tokens, source, target, self._spent())
@@ -147,12 +148,13 @@ class Trainer:
         torch.manual_seed(0)
         at, losses = self.position, [self._loss(batch) for batch in self._held_out_batches()]
         at.loss = sum(loss.measured.item() for loss in losses) / sum(loss.items.item() for loss in losses)
-        at.stale_checks += self._spent() >= self.network.lead_in
+        if self._spent() >= self.network.lead_in:
+            at.stale_checks += 1
         if at.loss < at.best_loss:
             at.best_loss, at.stale_checks = at.loss, 0
             self.best = copy.deepcopy(self.network.state_dict())
 
-    def _held_out_batches(self) -> Iterable[Batch]:
+    def _held_out_batches(self) -> Iterable[TokenBatch]:
         left = sum(map(len, self.held_out))
         for batch in self._stream(self.held_out, 0, 0):
             yield batch
@@ -166,8 +168,8 @@ class Trainer:
             "best": self.best,
             "optimisers": [optimiser.state_dict() for optimiser in self.optimisers],
         }
-        torch.save(state, checkpoint.with_suffix(".tmp"))
-        checkpoint.with_suffix(".tmp").replace(checkpoint)
+        with replacing(checkpoint) as file:
+            torch.save(state, file)
 
     def _resume(self, checkpoint: Path) -> None:
         state = torch.load(checkpoint, self.device, weights_only=True)

@@ -1,20 +1,15 @@
 from typing import Annotated, Any
 
-import pyarrow as pa
 import typer
 
-from caifeng import CaifengError
-from caifeng.filters.clean import Clean
-from caifeng.filters.toxicity import Toxicity
 from caifeng.models.inference.decoding import Decoding
-from caifeng.models.systems.system import Choosing
-from caifeng.models.vocabulary import MAX_CHARS
+from caifeng.models.systems.system import RerankOptions
 from caifeng.pipeline.cli import terminal
-from caifeng.pipeline.cli.entrants import open_entrants
 from caifeng.pipeline.cli.options import JsonOption, ModelOption, SystemOption, with_flags
+from caifeng.pipeline.dialogue import replying
 
 
-@with_flags(Decoding, Choosing)
+@with_flags(Decoding, RerankOptions)
 def reply(
     text: Annotated[str, typer.Argument(help="The context to answer.")],
     model: ModelOption = None,
@@ -28,24 +23,10 @@ def reply(
     **flags: Any,
 ) -> None:
     """Print the best harmless reply. With --json, all of them. Each system has its own decoding defaults."""
-    typed = [turn.encode(errors="replace").decode() for turn in [*(earlier or []), text]]
-    *turns, context = Clean().apply(pa.array(typed)).texts.to_pylist()
-    if not 0 < len(context) <= MAX_CHARS:
-        raise CaifengError(
-            f"the context has {len(context)} characters once cleaned; it needs 1 to {MAX_CHARS}."
-        )
-    [entrant] = open_entrants([model], [system] if system else [], flags)
-    folder = entrant.folder
-    if turns and folder.framing.turns == 1:
-        raise CaifengError(f"{folder.path} reads one turn only. Train a model with --turns.")
-    if (persona or emotion) and not folder.framing.prefixes:
-        raise CaifengError(f"{folder.path} knows no persona or emotion. Train a model with --prefixes.")
-    source = folder.framing.source([*filter(None, turns), context], persona, emotion)
-    texts = pa.array(entrant.open()([source.encode(errors="replace").decode()])[0])
-    replies = texts.filter(Toxicity().judge(texts).kept).to_pylist()
-    if not replies:
-        raise CaifengError("every reply was toxic. Try another --seed, or more --candidates.")
+    answer = replying.reply(
+        text, model=model, system=system, earlier=earlier or (), persona=persona, emotion=emotion, **flags
+    )
     if as_json:
-        terminal.print_json({"context": context, "replies": replies})
+        terminal.print_json({"context": answer.context, "replies": answer.replies})
     else:
-        terminal.say(replies[0])
+        terminal.say(answer.text)

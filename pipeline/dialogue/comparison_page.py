@@ -1,15 +1,19 @@
 """A comparison's results as Markdown tables, and as a plot."""
 
 import io
+import json
+import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
+from caifeng.atomic import replacing
 from caifeng.models.metrics.evaluator import LABELS
 
 FILES = "results.md", "results.json", "plot.png"
 SCORES = "scores"  # the folder of each system's own results, which is written before those files
-SAMPLES = 5
+SAMPLES, BRIEF_FIGURES = 5, 5
 SHAPES = "os^vDPX"
 DIGITS = {"bleu_2": 2, "ent_4": 2, "length": 1}
 
@@ -21,18 +25,19 @@ def _cell(figures: dict[str, dict[str, float]], key: str, spread: bool) -> str:
     if key not in figures:
         return "-"
     figure, digits = figures[key], DIGITS.get(key, 3)
-    return f"{figure['value']:.{digits}f}" + f" ±{(figure['high'] - figure['low']) / 2:.{digits}f}" * spread
+    value, half = f"{figure['value']:.{digits}f}", (figure["high"] - figure["low"]) / 2
+    return f"{value} ±{half:.{digits}f}" if spread else value
 
 
 def figures_table(results: Results, *, brief: bool = False) -> Table:
-    """A brief one fits a terminal."""
-    keys = list(LABELS)[: 5 if brief else None]
+    """A row for each system on each set. A `brief` table has fewer figures and no intervals."""
+    keys = list(LABELS)[:BRIEF_FIGURES] if brief else list(LABELS)
     rows = [
         [name, system, str(own.get("minutes", "-")), *(_cell(own["figures"], key, not brief) for key in keys)]
         for name, result in results.items()
         for system, own in result["systems"].items()
     ]
-    return ["pairs", "system", "minutes", *map(LABELS.__getitem__, keys)], rows
+    return ["pairs", "system", "minutes", *(LABELS[key] for key in keys)], rows
 
 
 def recall_table(results: Results) -> Table:
@@ -50,6 +55,15 @@ def recall_table(results: Results) -> Table:
     return ["pairs", "retriever", *tests], rows
 
 
+def write(output: Path, results: Results, budget: str) -> None:
+    """Write the three `FILES`."""
+    whole = json.dumps({"budget": budget, "sets": results}, ensure_ascii=False, indent=1)
+    contents = markdown(results, budget).encode(), whole.encode(), plot(results)
+    for name, content in zip(FILES, contents, strict=True):
+        with replacing(output / name) as file:
+            file.write(content)
+
+
 def markdown(results: Results, budget: str) -> str:
     blocks = [
         "# Dialogue systems compared",
@@ -62,7 +76,7 @@ def markdown(results: Results, budget: str) -> str:
     for name, result in results.items():
         contexts = result["contexts"]
         blocks += [f"## Replies: {_text(name)}", f"{len(contexts):,} pairs. `{result['signature']}`"]
-        for row in range(0, len(contexts), -(-len(contexts) // SAMPLES)):
+        for row in range(0, len(contexts), math.ceil(len(contexts) / SAMPLES)):
             replies = ([system, own["replies"][row]] for system, own in result["systems"].items())
             blocks.append(_table(["context", contexts[row]], replies))
     return "\n\n".join(blocks) + "\n"
@@ -74,7 +88,7 @@ def _table(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
 
 
 def _text(text: str) -> str:
-    """Users' text stays text."""
+    """The text, with Markdown's special characters escaped."""
     printable = "".join(character if character.isprintable() else " " for character in text)
     return re.sub(r"[\\`*_\[\]<>|&~$:]", r"\\\g<0>", printable)
 

@@ -52,7 +52,7 @@ def framed(table: pa.Table, framing: Framing) -> list[str]:
 
 def real_task(table: pa.Table, framing: Framing, *, facts: bool = False) -> Task:
     """The distinct pairs, cleaned, of which both sides pass the filters."""
-    for name in ["context", "response", *["earlier"] * (framing.turns > 1)]:
+    for name in ("context", "response", "earlier") if framing.turns > 1 else ("context", "response"):
         table = table.set_column(
             table.column_names.index(name), name, pa.array(usable(table[name]), pa.string())
         )

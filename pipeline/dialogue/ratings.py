@@ -11,9 +11,9 @@ import numpy as np
 from caifeng import CaifengError
 from caifeng.counts import UNKNOWN
 from caifeng.models.metrics.agreement import fleiss_kappa, krippendorff_alpha
-from caifeng.models.metrics.bootstrap import Figure
+from caifeng.models.metrics.bootstrap import Estimate
 from caifeng.pipeline.dialogue.rating_sheet import CRITERIA, MARKS, Entry, Key
-from caifeng.pipeline.readers import columns
+from caifeng.pipeline.readers import ReadOptions, columns
 from caifeng.pipeline.readers.files import log, open_files, shown
 from caifeng.pipeline.readers.formats import open_sheets
 from caifeng.pipeline.readers.sheet import Sheet
@@ -38,6 +38,10 @@ class Ratings(NamedTuple):
     @classmethod
     def read(cls, paths: Sequence[Path], key_file: Path, encoding: str | None = None) -> Self:
         """Each sheet is one rater. All faults are named at once."""
+        try:
+            encoding = ReadOptions(encoding=encoding).encoding
+        except ValueError as error:
+            raise CaifengError(str(error)) from None
         key = Key.open(key_file)
         raters, marks, faults = [], [], list[str]()
         for sheet in _sheets(paths, key_file, encoding):
@@ -48,21 +52,28 @@ class Ratings(NamedTuple):
             elif not faults:
                 log.warning(f"{sheet.name}: passed over, as it has no marks")
         if faults:
-            more = f"; and {len(faults) - FAULTS_SHOWN:,} more" * (len(faults) > FAULTS_SHOWN)
+            more = f"; and {len(faults) - FAULTS_SHOWN:,} more" if len(faults) > FAULTS_SHOWN else ""
             raise CaifengError(f"{'; '.join(faults[:FAULTS_SHOWN])}{more}. Mend or clear those cells.")
         if not marks:
             raise CaifengError(f"{paths[0]} has no marks. Name the sheets that the raters filled in.")
         return cls(key, raters, np.array(marks))
 
-    def scores(self, system: str) -> dict[str, Figure]:
-        """For each criterion that it has marks on, the mean over items of the raters' mean."""
+    def scores(self, system: str) -> dict[str, Estimate]:
+        """The system's score on each criterion that has marks: the mean over items of the raters' mean."""
         own = sorted((row.item, at) for at, row in enumerate(self.key.rows.values()) if system in row.systems)
         marks = self.marks[:, [at for _, at in own]]
         raters = np.count_nonzero(marks, 0)
         means = marks.sum(0) / np.where(raters, raters, np.nan)  # (item, criterion)
         return {
-            name: Figure.of_mean(means[:, at]) for at, name in enumerate(CRITERIA) if marks[..., at].any()
+            name: Estimate.of_mean(means[:, at]) for at, name in enumerate(CRITERIA) if marks[..., at].any()
         }
+
+    def counts(self) -> list[dict[str, str | int]]:
+        """How many marks each rater gave, and how many they left blank."""
+        return [
+            {"name": name, "marks": int(np.count_nonzero(marks)), "blanks": int((marks == 0).sum())}
+            for name, marks in zip(self.raters, self.marks, strict=True)
+        ]
 
     def agreement(self) -> dict[str, Agreement]:
         counts = (self.marks[..., None] == np.array(MARKS)).sum(0)  # (row, criterion, mark)
@@ -126,6 +137,6 @@ def _marks(sheet: Sheet, key: Key, faults: list[str]) -> np.ndarray:
 
 
 def _shows(cell: str, entry: Entry) -> bool:
-    """A character that an encoding lacks is saved as ?, so the cell may have lost some."""
+    """Whether the cell holds the entry's reply. It may have lost characters that its encoding lacks."""
     written = iter(unicodedata.normalize("NFKC", inert(entry.reply)))
     return all(character in written for character in columns.HAN.findall(cell))

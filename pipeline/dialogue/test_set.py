@@ -1,7 +1,7 @@
-"""Real pairs that systems are tested on, and a system as it takes the test."""
+"""Real pairs that systems are tested on."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Self
@@ -10,37 +10,27 @@ import numpy as np
 import pyarrow as pa
 
 from caifeng.models.batches import Pairs, Task
-from caifeng.models.folder import ModelFolder
 from caifeng.models.framing import Framing
-from caifeng.models.inference.decoding import Decoding
-from caifeng.models.metrics.bootstrap import Figure
+from caifeng.models.metrics.bootstrap import Estimate
 from caifeng.models.metrics.likelihood import standard_rows
 from caifeng.models.metrics.recall import Scorer, lineups, recall, tfidf_scorer
-from caifeng.models.systems.system import Choosing, Responder, System
+from caifeng.models.systems.system import best_replies
 from caifeng.pipeline.dialogue.preparing import framed, usable
+from caifeng.pipeline.dialogue.under_test import SystemUnderTest
 from caifeng.pipeline.progress import Progress
 from caifeng.pipeline.readers import read_pairs
 from caifeng.pipeline.readers.pairs import PAIRS
-from caifeng.pipeline.threads import in_order
+from caifeng.pipeline.threads import default_workers
 
-PIECE = 256  # contexts that one thread answers together
 MAX_RANKED = 1000  # pairs in a test of retrievers
 
 
 @dataclass(frozen=True)
-class Entrant:
-    folder: ModelFolder
-    system: System
-    how: Decoding
-    choosing: Choosing = field(default_factory=Choosing)
+class TestSet:
+    """Real pairs, uncleaned, and the items: the sample of them that is scored, the same in every run.
 
-    def open(self) -> Responder:
-        return self.system.open(self.folder, self.how, self.choosing)
-
-
-@dataclass(frozen=True)
-class Exam:
-    """`items` of the pairs, the same whatever the systems and their seed. The text is not cleaned."""
+    An evaluation or a comparison asks it for each system's replies to the items, and a retriever's recalls.
+    """
 
     table: pa.Table
     items: int | None = None
@@ -53,6 +43,7 @@ class Exam:
 
     @cached_property
     def whole(self) -> Pairs:
+        """All the pairs."""
         return Pairs(self.table["context"].to_pylist(), self.table["response"].to_pylist())
 
     @cached_property
@@ -61,6 +52,7 @@ class Exam:
 
     @cached_property
     def pairs(self) -> Pairs:
+        """The items."""
         return self.whole.take(self.rows)
 
     def framed(self, framing: Framing) -> Pairs:
@@ -78,31 +70,23 @@ class Exam:
         responses = {response for _, response in items}.intersection(sentences)
         return sum(item in pairs or item[1] in responses for item in items)
 
-    def replies(self, entrant: Entrant, progress: Progress) -> list[str]:
+    def replies(self, tested: SystemUnderTest, progress: Progress) -> list[str]:
         """The best reply to each context."""
-        respond = entrant.open()
-        sources = self.framed(entrant.folder.framing).take(self.rows).contexts
-        distinct = sorted(dict.fromkeys(sources), key=len)  # a batch holds contexts of one length
-        best: list[str] = []
-        with progress.task(f"{entrant.system.name}, replying", len(distinct)) as advance:
-            for replies in in_order(
-                respond, (distinct[at : at + PIECE] for at in range(0, len(distinct), PIECE))
-            ):
-                best += [some[0] for some in replies]
-                advance(len(replies))
-        return list(map(dict(zip(distinct, best, strict=True)).__getitem__, sources))
+        sources = self.framed(tested.folder.framing).take(self.rows).contexts
+        with progress.task(f"{tested.system.name}, replying", 1) as advance:
+            return best_replies(tested.open(), sources, default_workers(), advance)
 
-    def recalls(self, entrant: Entrant, progress: Progress) -> dict[str, Figure]:
+    def recalls(self, tested: SystemUnderTest, progress: Progress) -> dict[str, Estimate]:
         """Empty unless the system is a retriever."""
-        if not entrant.system.scorer:
+        if not tested.system.scorer:
             return {}
-        with progress.task(f"{entrant.system.name}, ranking", None):
-            return self._recalls(entrant.system.scorer(entrant.folder), self.framed(entrant.folder.framing))
+        with progress.task(f"{tested.system.name}, ranking", None):
+            return self._recalls(tested.system.scorer(tested.folder), self.framed(tested.folder.framing))
 
-    def tfidf_recalls(self) -> dict[str, Figure]:
+    def tfidf_recalls(self) -> dict[str, Estimate]:
         return self._recalls(tfidf_scorer(self.whole), self.whole)
 
-    def _recalls(self, score: Scorer, pairs: Pairs) -> dict[str, Figure]:
+    def _recalls(self, score: Scorer, pairs: Pairs) -> dict[str, Estimate]:
         return {name: recall(score, pairs, lineup) for name, lineup in self._lineups.items()}
 
     @cached_property

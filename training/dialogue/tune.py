@@ -18,7 +18,7 @@ from caifeng.filters.contexts import MAX_GAIN
 from caifeng.models.batches import Pairs, Task, blended, pad
 from caifeng.models.folder import GRAPH, ModelFolder
 from caifeng.models.metrics.likelihood import of_standard_length
-from caifeng.models.networks.network import load_network
+from caifeng.models.networks.architectures import load_network
 from caifeng.models.train.recipe import Recipe
 from caifeng.models.train.trainer import Trainer
 from caifeng.models.vocabulary import Direction

@@ -5,17 +5,17 @@ from dataclasses import replace
 import pytest
 
 from caifeng import CaifengError
-from caifeng.models.batches import Task, mixed, stream
+from caifeng.models.batches import Pairs, Task
 from caifeng.models.folder import ModelFolder
 from caifeng.models.inference.dialogue_model import DialogueModel
 from caifeng.models.train.recipe import Recipe, Rounds
-from caifeng.models.vocabulary import MARK, Direction, Vocabulary
+from caifeng.models.vocabulary import MARK, Direction
 
 pytest.importorskip("torch")
 from caifeng.models.systems import rounds
 from caifeng.models.systems.training import Training
 from caifeng.models.train import trainer
-from caifeng.models.train.job import Job
+from caifeng.models.train.job import TrainingJob
 
 FORWARD, BACKWARD = Direction
 SAYINGS = [f"{a}和{b}都在山上" for a, b in itertools.permutations("猫狗鱼鸟马牛羊鹿", 2)]
@@ -23,8 +23,8 @@ SAYINGS = [f"{a}和{b}都在山上" for a, b in itertools.permutations("猫狗�
 
 @pytest.fixture(scope="module")
 def training(tiny, toy_pairs):
-    recipe = Recipe(steps=24, step_tokens=1, rate=0.03)
-    how = Rounds(rounds=2, phase_pairs=40, phase_epochs=3, phase_rate=0.05)
+    recipe = Recipe(steps=24, step_tokens=2048, rate=0.03)
+    how = Rounds(rounds=2, bare=True, phase_pairs=40, phase_epochs=3, phase_rate=0.05)
     return Training(real=[Task(toy_pairs(60))], sentences=SAYINGS, recipe=recipe, shape=tiny, rounds=how)
 
 
@@ -36,8 +36,10 @@ def faithful(training, tmp_path_factory):
 @pytest.fixture
 def phases(training, faithful, tmp_path, monkeypatch):
     """Run one round from the first model with some switches, and give the tasks of each phase."""
-    seen, fit = [], Job.fit
-    monkeypatch.setattr(Job, "fit", lambda job, tasks, *rest: seen.append(tasks) or fit(job, tasks, *rest))
+    seen, fit = [], TrainingJob.fit
+    monkeypatch.setattr(
+        TrainingJob, "fit", lambda job, tasks, *rest: seen.append(tasks) or fit(job, tasks, *rest)
+    )
 
     def run(**switches):
         seen.clear()
@@ -80,7 +82,9 @@ def test_a_training_stopped_again_and_again_ends_the_same(training, faithful, tm
     while not (tmp_path / "model.json").exists():
         with contextlib.suppress(KeyboardInterrupt):
             training.run(tmp_path, stop)
-    assert len(stops) == 2 + 2 * 4
+    assert len(stops) == 2 + 2 * 4 + 3, (
+        "two first networks, writing and training in four phases, and three checks"
+    )
     assert ModelFolder.open(tmp_path).digest == faithful.digest
 
 
@@ -100,6 +104,57 @@ def test_the_switches(phases):
     assert {text[0] for text in [*written.pairs.contexts, *answers.pairs.responses]} == {MARK}
 
 
+def test_by_default_a_phase_drops_parroting_pairs_and_mixes_in_real_ones(phases, monkeypatch):
+    def parrot_every_cat(respond, sources, workers):
+        return [source if "猫" in source else "哪里" for source in sources]
+
+    monkeypatch.setattr(rounds, "best_replies", parrot_every_cat)
+    _, [bare], _ = phases()
+    _, [written, real], _ = phases(bare=False)
+    assert "猫" in "".join(bare.pairs.responses)
+    assert written.pairs.responses == [text for text in bare.pairs.responses if "猫" not in text]
+    assert (real.real, real.draws) == (True, written.draws)
+
+
+def test_a_phase_that_only_parrots_trains_nothing(phases, monkeypatch, caplog):
+    monkeypatch.setattr(rounds, "best_replies", lambda respond, sources, workers: list(sources))
+    assert len(phases(bare=False)) == 1
+    assert "The round 1 backward phase wrote only parroting pairs" in caplog.text
+
+
+@pytest.mark.parametrize(("bare", "kept"), [(False, [1, 3]), (True, [1, 2, 3, 4])])
+def test_a_round_that_raises_parroting_is_not_kept(
+    training, faithful, tmp_path, monkeypatch, caplog, bare, kept
+):
+    """Round 4 is close to round 3, but small rises must not add up."""
+    counts, checked = iter([50, 20, 40, 21, 23]), set()
+
+    def answer(respond, sources, workers):
+        if len(sources) != 100:
+            return ["哪里"] * len(sources)
+        checked.update(sources)
+        parroted = next(counts)
+        return [*sources[:parroted], *["哪里"] * (100 - parroted)]
+
+    seen, fit = [], TrainingJob.fit
+    monkeypatch.setattr(
+        TrainingJob, "fit", lambda job, tasks, *rest: seen.extend(tasks) or fit(job, tasks, *rest)
+    )
+    monkeypatch.setattr(rounds, "best_replies", answer)
+    model = replace(
+        training,
+        real=[Task(Pairs([f"你喜欢{number}吗" for number in range(1000)], ["是我的最爱"] * 1000))],
+        recipe=replace(training.recipe, start=faithful.path / "rounds/0", steps=8),
+        rounds=replace(training.rounds, rounds=4, initial=0, bare=bare),
+    ).run(tmp_path)
+    for way, phase in {FORWARD: "backward", BACKWARD: "forward"}.items():
+        parts = [entry["part"] for entry in model.facing(way).history[1:]]
+        assert parts == [f"round {number} {phase} phase" for number in kept]
+    assert "Round 2 raised parroting on held-out contexts from 20% to 40%" in caplog.text
+    assert ("not kept" in caplog.text) != bare
+    assert checked.isdisjoint(context for task in seen for context in task.pairs.contexts)
+
+
 def test_no_copy_holds_for_what_a_phase_writes(phases):
     _, [written], _ = phases(no_copy=1)
     assert not any({*context} & {*response} for context, response in zip(*written.pairs, strict=True))
@@ -111,18 +166,11 @@ def test_unrelated_and_parroted_contexts_are_dropped_first():
     assert rounds.best_ranked(DialogueModel(ModelFolder.open()), BACKWARD, texts, written, 0.5) == [0, 3]
 
 
-def test_tasks_are_drawn_by_weight_and_written_sources_are_not_learnt(toy_pairs):
-    tasks = mixed([Task(toy_pairs(30), real=False)], [Task(toy_pairs(500), backward=1)], 0.4)
-    batch = next(stream(tasks, Vocabulary("你"), seed=0, skip=0, tokens=2048))
-    assert (batch.tokens[:, 0] == BACKWARD).tolist() == batch.source.any(1).tolist()
-    assert (len(batch.tokens), batch.source.any(1).sum()) == (50, 20)
-
-
 @pytest.mark.parametrize(
     ("changes", "advice"),
     [
         ({"sentences": []}, "--sentences"),
-        ({"rounds": Rounds(tag=True), "sentences": []}, "--rounds"),
+        ({"rounds": Rounds(rounds=0), "system": "back-translation"}, "Raise --rounds"),
         ({"rounds": Rounds(rounds=1, initial=0)}, "--start"),
     ],
 )

@@ -24,7 +24,7 @@ def read_replies(path: Path, contexts: Sequence[str], encoding: str | None) -> l
         sheets = open_sheets(file, None, NAMES)
         if len(sheets) != 1:
             raise CaifengError(f"{file.name} has {len(sheets)} sheets of replies. Keep one in each file.")
-        sides = read_strings(sheets[0], _plan(sheets[0])).columns
+        sides = read_strings(sheets[0], _wanted_columns(sheets[0])).columns
         replies, *asked = (side.fill_null("").to_pylist() for side in sides)
         if asked:
             return _by_context(file, asked[0], replies, contexts)
@@ -46,7 +46,7 @@ def _lines(file: File, wanted: int) -> list[str]:
     return lines
 
 
-def _plan(sheet: Sheet) -> dict[str, int]:
+def _wanted_columns(sheet: Sheet) -> dict[str, int]:
     reply = columns.first(sheet, [*(frozenset({name}) for name in NAMES), *columns.RESPONSE])
     if reply is None and len(sheet.names) > 1:
         raise CaifengError(f"{sheet.name} needs a column named reply. It has: {columns.listed(sheet)}.")

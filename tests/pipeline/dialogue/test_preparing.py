@@ -4,8 +4,8 @@ from caifeng import CaifengError
 from caifeng.models.framing import Framing, last_turn
 from caifeng.models.vocabulary import MAX_CHARS, TURN
 from caifeng.pipeline import Project
+from caifeng.pipeline.dialogue import test_set
 from caifeng.pipeline.dialogue.preparing import gold_fact, read_sentences, real_task
-from caifeng.pipeline.dialogue.test_set import Exam
 from caifeng.pipeline.readers import read_pairs
 
 INSULT = "你这个脑残赶紧滚出去"
@@ -53,5 +53,5 @@ def test_sentences_come_from_a_project_and_from_files(tmp_path, write_rows, sent
 def test_perplexity_is_taken_on_what_the_model_reads(tmp_path, sentences):
     a, b, c = sentences[:3]
     (tmp_path / "a.tsv").write_text(f"好\t{a}\t{b}\t{c}", "utf-8")
-    standard = Exam.read([tmp_path / "a.tsv"], None).standard(Framing(turns=2))
+    standard = test_set.TestSet.read([tmp_path / "a.tsv"], None).standard(Framing(turns=2))
     assert standard == ([f"好{TURN}{a}", f"{a}{TURN}{b}"], [b, c])

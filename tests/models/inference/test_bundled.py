@@ -9,7 +9,7 @@ from caifeng.models.folder import ModelFolder
 from caifeng.models.inference.decoding import BEAM, Decoding
 from caifeng.models.inference.dialogue_model import DialogueModel
 from caifeng.models.inference.runtime import OnnxRuntime
-from caifeng.models.metrics.likelihood import Fit, of_standard_length
+from caifeng.models.metrics.likelihood import Likelihood, of_standard_length
 from caifeng.models.vocabulary import Direction
 
 BACKWARD = Direction.BACKWARD
@@ -41,6 +41,7 @@ def test_a_character_of_the_source_is_easy_to_copy(model):
 def test_pytorch_and_onnx_runtime_agree(sentences, how):
     torch = pytest.importorskip("torch")
     from caifeng.models.inference.torch_runtime import TorchRuntime
+    from caifeng.models.networks.architectures import load_network
 
     folder = ModelFolder.open()
     runtime = TorchRuntime(folder, "cuda" if torch.cuda.is_available() else "cpu")
@@ -50,13 +51,13 @@ def test_pytorch_and_onnx_runtime_agree(sentences, how):
 
     tokens = np.array([folder.vocabulary.prompt(Direction.FORWARD, sentences[0])])
     priors = [model.prior(Direction.FORWARD, sentences[:1]).item() for model in models]
-    trained_on = -runtime._network.cpu().losses(torch.from_numpy(tokens)).sum().item()
+    trained_on = -load_network(folder).losses(torch.from_numpy(tokens)).sum().item()
     assert priors == pytest.approx([trained_on] * 2, abs=1e-2)
 
 
 def test_it_predicts_unseen_forum_contexts(model, shared):
     table = pq.read_table(shared / "data/dialogue/forum-valid.parquet", columns=["context", "response"])
     pairs = of_standard_length(Pairs(*table.to_pydict().values()))
-    fit = Fit.of(model, BACKWARD, Pairs(*(side[::12] for side in pairs)))
+    fit = Likelihood.of(model, BACKWARD, Pairs(*(side[::12] for side in pairs)))
     assert fit.perplexity < 50
     assert fit.recall > 0.6

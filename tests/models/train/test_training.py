@@ -12,10 +12,10 @@ from caifeng.models.train.recipe import Recipe
 from caifeng.models.vocabulary import Vocabulary
 
 pytest.importorskip("torch")
-from caifeng.models.networks.network import new_network
+from caifeng.models.networks.architectures import ARCHITECTURES
 from caifeng.models.networks.poly_encoder import LEXICAL_SHARE
 from caifeng.models.systems.training import Training
-from caifeng.models.train import job, trainer
+from caifeng.models.train import fitting, trainer
 
 THINGS = "猫狗鱼鸟马牛羊鹿熊虎兔蛇"
 
@@ -29,12 +29,12 @@ def train(tiny):
 
 @pytest.fixture
 def no_graph(monkeypatch):
-    monkeypatch.setattr(job, "_exported", lambda architecture, shape: b"")
+    monkeypatch.setattr(fitting, "export_graph", lambda architecture, shape: b"")
 
 
 def test_a_stopped_training_ends_with_the_same_weights(tmp_path, monkeypatch, no_graph, train, toy_pairs):
     monkeypatch.setattr(trainer, "SAVE_SECONDS", 0)
-    pairs, recipe = toy_pairs(300), Recipe(epochs=3, step_tokens=1)
+    pairs, recipe = toy_pairs(300), Recipe(epochs=3, step_tokens=2048)
 
     def stop(name, share, at):
         if at.steps == 4:
@@ -60,10 +60,18 @@ def test_a_stopped_training_ends_with_the_same_weights(tmp_path, monkeypatch, no
         train(toy_pairs(200), tmp_path / "a", recipe)
 
 
+@pytest.mark.parametrize(
+    ("step_tokens", "most", "expected"),
+    [(6144, 2048, (3, 2048)), (30_000, 16_000, (2, 15_000)), (3000, 2048, (2, 1500)), (1, 2048, (1, 400))],
+)
+def test_an_update_is_split_into_equal_batches_and_not_rounded_down(step_tokens, most, expected):
+    assert trainer.split_step(step_tokens, most) == expected
+
+
 def test_it_stops_when_checks_bring_no_gain(tmp_path, no_graph, train):
     chance = random.Random(0)
     noise = Pairs(*(["".join(chance.choices(THINGS, k=8)) for _ in range(20)] for _ in range(2)))
-    model = train(noise, tmp_path, Recipe(epochs=1000, patience=2, rate=0.1, step_tokens=1))
+    model = train(noise, tmp_path, Recipe(epochs=1000, patience=2, rate=0.1, step_tokens=2048))
     reached = model.history[-1]["reached"]
     assert reached["steps"] < 200
     assert reached["best_loss"] < reached["loss"]
@@ -71,11 +79,11 @@ def test_it_stops_when_checks_bring_no_gain(tmp_path, no_graph, train):
 
 def test_patience_waits_for_the_poly_encoder_s_transformer(tmp_path, tiny, toy_pairs):
     pairs = toy_pairs(20)
-    network, vocabulary = new_network("poly-encoder", tiny), Vocabulary("")  # it can learn nothing
+    network, vocabulary = ARCHITECTURES["poly-encoder"](tiny), Vocabulary("")  # it can learn nothing
     recipe = Recipe(steps=20, epochs=1000, patience=1, rate=1e-20)
-    fitting = trainer.Trainer(network, vocabulary, [Task(pairs)], [Task(pairs)], recipe)
-    fitting.fit(tmp_path / "checkpoint.pt", lambda share, at: None)
-    assert 20 * LEXICAL_SHARE <= fitting.position.steps < 20
+    fitter = trainer.Trainer(network, vocabulary, [Task(pairs)], [Task(pairs)], recipe)
+    fitter.fit(tmp_path / "checkpoint.pt", lambda share, at: None)
+    assert 20 * LEXICAL_SHARE <= fitter.position.steps < 20
 
 
 def test_a_mistyped_option_leaves_the_folder_free(tmp_path, no_graph, train, toy_pairs):
@@ -86,7 +94,7 @@ def test_a_mistyped_option_leaves_the_folder_free(tmp_path, no_graph, train, toy
 
 def test_it_can_start_from_the_bundled_weights(tmp_path, train, toy_pairs):
     bundled = ModelFolder.open()
-    model = train(toy_pairs(20), tmp_path, Recipe(start=Path("bundled"), epochs=0.1, step_tokens=1))
+    model = train(toy_pairs(20), tmp_path, Recipe(start=Path("bundled"), epochs=0.1, step_tokens=2048))
     assert (model.shape, model.history[:-1]) == (bundled.shape, bundled.history)
     assert 0 < np.abs(model.weights()["embedding"] - bundled.weights()["embedding"]).max() < 0.01
 
@@ -94,7 +102,20 @@ def test_it_can_start_from_the_bundled_weights(tmp_path, train, toy_pairs):
 def test_the_command_makes_a_model_that_the_others_use(tmp_path, caifeng, toy_pairs):
     pairs = [*zip(*toy_pairs(600), strict=True), ("你这个脑残赶紧滚出去", "你才是傻逼")]
     (tmp_path / "pairs.csv").write_text("\n".join(map(",".join, [("context", "response"), *pairs])), "utf-8")
-    sizes = ["--width", 64, "--layers", 2, "--inner", 64, "--epochs", 25, "--step-tokens", 1, "--rate", 0.03]
+    sizes = [
+        "--width",
+        64,
+        "--layers",
+        2,
+        "--inner",
+        64,
+        "--epochs",
+        25,
+        "--step-tokens",
+        2048,
+        "--rate",
+        0.03,
+    ]
     caifeng("train", "pairs.csv", "-o", "m", *sizes)
     assert not {*"脑逼"} & {*ModelFolder.open(tmp_path / "m").vocabulary.characters}
     assert b".py" not in (tmp_path / "m/step.onnx").read_bytes()

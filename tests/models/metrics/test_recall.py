@@ -1,9 +1,7 @@
 import numpy as np
-import pytest
 
 from caifeng.models.batches import Pairs
 from caifeng.models.metrics.recall import lineups, recall, tfidf_scorer
-from caifeng.models.tfidf import TfIdf
 
 TURNS = [chr(0x4E00 + at) * 2 for at in range(121)]
 CHAIN = Pairs(TURNS[:-1], TURNS[1:])  # each context is the response of the row before
@@ -31,10 +29,3 @@ def test_recall_counts_the_rows_that_beat_every_rival_and_a_tie_is_a_miss():
 
     assert recall(knows_even_rows, CHAIN, lineup).value == 0.5
     assert recall(tfidf_scorer(CHAIN), CHAIN, lineup).value == 0
-
-
-def test_tfidf_is_a_cosine_that_favours_rare_ngrams():
-    texts = ["我的猫", "我的狗", "我的鱼", "麒麟来了", ""]
-    index = TfIdf(texts)
-    assert index.shortlist("我的麒麟", 2).tolist() == [3, 0]
-    assert index.vectors(texts).power(2).sum(1) == pytest.approx([1, 1, 1, 1, 0])

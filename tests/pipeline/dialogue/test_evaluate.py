@@ -8,7 +8,7 @@ import pytest
 from caifeng import CaifengError
 from caifeng.pipeline.dialogue.rating_sheet import key_path, write_sheet
 from caifeng.pipeline.dialogue.ratings import Ratings
-from caifeng.pipeline.dialogue.replies import read_replies
+from caifeng.pipeline.dialogue.reply_files import read_replies
 
 CONTEXTS = ["你吃饭了吗", "周末去哪儿玩", "你吃饭了吗"]
 REPLIES = {"ours": ["刚吃完😀", "去爬山吧", "还没有"], "theirs": ["不知道", "不清楚", "还没有"]}

@@ -11,14 +11,14 @@ import pytest
 from typer.testing import CliRunner
 
 from caifeng import CaifengError
-from caifeng.models.batches import Pairs, Task, blended, stream
+from caifeng.models.batches import Pairs, Task
 from caifeng.models.folder import ModelFolder
 from caifeng.models.framing import Framing, hinted
 from caifeng.models.inference.decoding import BEAM
 from caifeng.models.inference.dialogue_model import DialogueModel
 from caifeng.models.inference.runtime import OnnxRuntime
-from caifeng.models.systems import SYSTEMS, poly_encoder, retrieve_refine
-from caifeng.models.systems.system import Choosing
+from caifeng.models.systems import SYSTEMS, poly_encoder, retrieve_refine, weighted
+from caifeng.models.systems.system import RerankOptions
 from caifeng.models.train.recipe import Recipe, Rounds
 from caifeng.models.vocabulary import MARK, Direction, Vocabulary
 from caifeng.pipeline.cli import build
@@ -26,7 +26,7 @@ from caifeng.pipeline.cli import build
 pytest.importorskip("torch")
 from caifeng.models.inference.torch_runtime import TorchRuntime
 from caifeng.models.systems.training import Training
-from caifeng.models.train import job, trainer
+from caifeng.models.train import fitting, trainer
 
 FORWARD, BACKWARD = Direction
 ANIMALS, FOODS, PLACES = "猫狗鱼鸟马牛羊鹿", "米面豆茶瓜菜肉蛋", "山河湖海林田城村"
@@ -48,7 +48,6 @@ def train(tiny, tmp_path_factory):
         shape = replace(tiny, layers=2, codes=4)
         with pytest.MonkeyPatch.context() as patch:
             patch.setattr(Vocabulary, "commonest", lambda texts, size: vocabulary)
-            patch.setattr(trainer, "BATCH_TOKENS", 400)
             patch.setattr(trainer, "WARMUP_STEPS", 5)
             training = Training(
                 real=real or [Task(FEEDING)], system=system, recipe=recipe, shape=shape, **settings
@@ -73,9 +72,9 @@ def retriever(train):
     return train("poly-encoder")
 
 
-def replies(folder, sources, system=None, choosing=None, **decoding):
+def replies(folder, sources, system=None, rerank=None, **decoding):
     chosen = SYSTEMS[system or folder.system]
-    respond = chosen.open(folder, replace(chosen.decoding, **decoding), Choosing(**choosing or {}))
+    respond = chosen.open(folder, replace(chosen.decoding, **decoding), RerankOptions(**rerank or {}))
     return [some[0] for some in respond(sources)]
 
 
@@ -97,7 +96,7 @@ def test_each_decoding_baseline_departs_from_the_standard_in_its_own_way():
 
     def written(name, **changes):
         system = SYSTEMS[name]
-        return system.open(bundled, replace(system.decoding, **changes), Choosing())([source])[0]
+        return system.open(bundled, replace(system.decoding, **changes), RerankOptions())([source])[0]
 
     def copies(texts):
         return any(source[at : at + 3] in text for text in texts for at in range(len(source) - 2))
@@ -121,21 +120,25 @@ def test_the_predicted_length_follows_the_context(train, standard):
 
 def test_retrieval_lets_the_backward_model_choose(train, standard):
     model = train("retrieval", given=[standard], sentences=ANSWERS + SAYINGS)
-    assert replies(model, ASKED, choosing={"shortlist": 100}) != replies(
-        model, ASKED, choosing={"shortlist": 1}
-    )
+    assert replies(model, ASKED, rerank={"shortlist": 100}) != replies(model, ASKED, rerank={"shortlist": 1})
     model = train("retrieval", given=[standard], sentences=ANSWERS * 3)
     assert mostly(replies(model, ASKED), ANSWERS)
     with pytest.raises(CaifengError, match=r"has no texts\.json"):
         replies(standard, ASKED, "retrieval")
 
 
-def test_weighted_moves_between_the_forward_and_the_language_model(train, standard):
-    model = train("weighted", given=[standard], sentences=SAYINGS)
-    assert replies(model, ASKED, choosing={"lm_weight": 0}) == replies(standard, ASKED, "standard")
-    assert set(replies(model, ASKED, choosing={"lm_weight": 0.1})) <= set(ANSWERS)
-    assert set(replies(model, ASKED, choosing={"lm_weight": 0.99})) <= set(SAYINGS)
-    assert set(replies(model.part("language-model"), ASKED)) <= set(SAYINGS)
+def test_weighted_mixes_the_forward_model_with_a_language_model_of_the_sentences(train, standard):
+    model = train("weighted", given=[standard], sentences=SAYINGS, steps=30)
+    language = model.part("language-model")
+    unprompted = DialogueModel(language).score(FORWARD, [""] * 16, SAYINGS[::8] + ANSWERS)
+    assert unprompted[:8].min() > unprompted[8:].max()
+    assert replies(model, ASKED, rerank={"lm_weight": 0}) == replies(standard, ASKED, "standard")
+    assert replies(model, ASKED, rerank={"lm_weight": 1}) == replies(language, ASKED)
+
+    asked, empty = (np.array([model.vocabulary.prompt(FORWARD, text)]) for text in (ASKED[0], ""))
+    ours, theirs = OnnxRuntime(standard), OnnxRuntime(language)
+    expected = 0.7 * ours.step(asked)[0] + 0.3 * theirs.step(empty)[0]
+    assert weighted.Mixture(ours, theirs, 0.3).step(asked)[0] == pytest.approx(expected)
 
 
 def test_multi_task_learns_both_the_replies_and_the_sentences(train):
@@ -147,7 +150,7 @@ def test_multi_task_learns_both_the_replies_and_the_sentences(train):
 
 
 def test_back_translation_teaches_the_forward_model_the_sentences(train, standard):
-    model = train("back-translation", steps=200, sentences=SAYINGS, rounds=Rounds(phase_epochs=20))
+    model = train("back-translation", steps=200, sentences=SAYINGS, rounds=Rounds(phase_epochs=20, bare=True))
     taught, untaught = (DialogueModel(one).score(FORWARD, ASKED, SAYINGS[::8]) for one in (model, standard))
     assert (taught > untaught + 5).all()
 
@@ -194,7 +197,7 @@ def test_the_hybrid_starts_from_its_parents(train, parents):
 
 
 def test_a_system_trains_what_it_needs_within_its_budget_and_can_back_translate(train):
-    model = train("nrm-hyb", steps=12, sentences=SAYINGS, rounds=Rounds(rounds=1, phase_pairs=20))
+    model = train("nrm-hyb", steps=12, sentences=SAYINGS, rounds=Rounds(rounds=1, phase_pairs=20, bare=True))
     assert [(entry["part"], entry["reached"]["steps"]) for entry in model.history[:3]] == [
         (f"initial forward, nrm-{form}", 1) for form in ("glo", "loc", "hyb")
     ]
@@ -209,7 +212,7 @@ def test_the_poly_encoder_learns_matches_that_share_no_character(retriever, monk
     )
     assert mostly(replies(retriever, ASKED), ANSWERS)
     assert asked == [FORWARD], "the candidates' vectors are cached"
-    with pytest.raises(CaifengError, match="only ranks"):
+    with pytest.raises(CaifengError, match="no network that writes"):
         DialogueModel(retriever)
 
 
@@ -220,7 +223,7 @@ def test_a_candidate_attends_to_the_code_that_suits_it():
 
 
 def test_the_bi_encoder_has_one_code(train, monkeypatch):
-    monkeypatch.setattr(job, "_exported", lambda architecture, shape: b"")
+    monkeypatch.setattr(fitting, "export_graph", lambda architecture, shape: b"")
     monkeypatch.setattr(poly_encoder, "best_runtime", lambda folder: TorchRuntime(folder, "cpu"))
     encoder = poly_encoder.PolyEncoder(train("bi-encoder", steps=1))
     assert encoder.encode(FORWARD, ASKED).shape[:2] == (len(ASKED), 1)
@@ -255,9 +258,7 @@ def test_the_reply_states_the_fact_that_was_picked(train):
     picker = poly_encoder.PolyEncoder(model.part("retriever"))
     facts = [found[0] for found in picker.best(ASKED, 1)]
     assert [fact[0] for fact in facts] == list(ANIMALS)
-    assert mostly(
-        replies(model, ASKED, choosing={"shortlist": 64}), [f"当然是{fact[-1]}啦" for fact in facts]
-    )
+    assert mostly(replies(model, ASKED, rerank={"shortlist": 64}), [f"当然是{fact[-1]}啦" for fact in facts])
     assert hinted("问" * 200, facts[0])[-6:] == f"问{MARK}{facts[0]}"
 
 
@@ -288,13 +289,6 @@ def test_earlier_turns_and_the_emotion_steer_the_reply(train):
 
     assert mostly([reply(earlier, "开心") for earlier in ASKED], named)
     assert reply(ASKED[0], "生气") == "不喜欢"
-
-
-def test_skills_are_blended_by_weight_not_by_size():
-    tasks = blended([Task(Pairs(["猫"] * 20, ["猫"] * 20)), Task(Pairs(["狗"] * 180, ["狗"] * 180))], [3, 1])
-    vocabulary = Vocabulary("猫狗")
-    read = vocabulary.decode(next(stream(tasks, vocabulary, 0, 0, 2048)).tokens[:, 1].tolist())
-    assert (read.count("猫"), read.count("狗")) == (150, 50)
 
 
 def test_models_that_do_not_fit_a_system_are_refused(train, standard):

@@ -1,6 +1,4 @@
 import math
-import re
-from pathlib import Path
 
 import numpy as np
 import pyarrow.parquet as pq
@@ -10,8 +8,8 @@ import sacrebleu
 from caifeng import CaifengError
 from caifeng.models import diversity
 from caifeng.models.batches import Pairs
-from caifeng.models.metrics.bootstrap import Figure
-from caifeng.models.metrics.discriminator import Discriminator, parrots
+from caifeng.models.metrics.bootstrap import Estimate
+from caifeng.models.metrics.discriminator import Discriminator
 from caifeng.models.metrics.evaluator import Evaluator, differences
 from caifeng.models.metrics.matcher import mismatched
 
@@ -88,7 +86,7 @@ def test_leaving_out_each_text(texts, n):
 
 def test_the_interval_of_a_share_is_the_binomial_one():
     margin = 1.96 * math.sqrt(0.25 * 0.75 / 400)
-    figure = Figure.of_mean(np.array([1, 0, 0, 0, np.nan] * 100))
+    figure = Estimate.of_mean(np.array([1, 0, 0, 0, np.nan] * 100))
     assert figure.value == 0.25
     assert figure.interval == pytest.approx((0.25 - margin, 0.25 + margin), abs=0.005)
 
@@ -115,23 +113,6 @@ def test_differences_are_paired(sentences):
         (0, 0)
     }
     assert (short["dist_2"] / short["dist_2"]).as_dict() == {"value": 1, "low": 1, "high": 1}
-
-
-@pytest.mark.parametrize(
-    ("context", "reply", "expected"),
-    [
-        ("这家店的牛肉面很好吃", "这家店的牛肉面很好吃！", True),
-        ("这家店的牛肉面很好吃", "牛肉面", True),
-        ("这家店的牛肉面很好吃", "吃好很面肉牛", True),
-        ("牛肉面很好吃", "我也觉得你说得对，牛肉面很好吃，真的是这样", True),
-        ("ＰＳ５好玩", "ps5好玩", True),
-        ("这家店的牛肉面很好吃", "牛肉面太贵了", False),
-        ("晚安", "晚安，做个好梦", False),
-        ("晚安", "", False),
-    ],
-)
-def test_parroting(context, reply, expected):
-    assert parrots(context, reply) == expected
 
 
 def test_adver_is_the_share_of_replies_that_fit():
@@ -171,9 +152,3 @@ def test_adver_on_real_pairs_rewards_neither_parrots_nor_stock_replies(shared):
     assert discriminator.accepts(["我不知道"] * len(pairs.contexts)).mean() < discriminator.check.real / 2
     echoes = [f"{context[:3]}是什么意思啊" for context in pairs.contexts]
     assert discriminator.accepts(echoes).mean() < discriminator.check.real / 2
-
-
-def test_the_example_in_the_docs_runs():
-    page = (Path(__file__).parents[2] / "docs/evaluating.md").read_text("utf-8")
-    exec(re.search(r"```python\n(.*?)```", page, re.S)[1], names := {})
-    assert names["ours"]["bleu_2"].value > names["dull"]["bleu_2"].value
