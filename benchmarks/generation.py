@@ -14,7 +14,6 @@ parameters. It gets batches sorted by length, and the best of several batch size
 import argparse
 import itertools
 import statistics
-import tempfile
 import time
 from pathlib import Path
 
@@ -31,8 +30,9 @@ from caifeng.models.inference.runtime import OnnxRuntime
 from caifeng.models.networks.transformer import HEAD
 from caifeng.models.vocabulary import END, PAD, Direction
 from caifeng.pipeline import Settings, curate
-from caifeng.pipeline.progress import Progress
-from caifeng.pipeline.stages.backtranslate import SAVED_TOGETHER, Backtranslate, Backtranslator
+from caifeng.pipeline.settings.backtranslate import Backtranslate
+from caifeng.pipeline.stages.backtranslate import BACKTRANSLATE, SAVED_TOGETHER
+from caifeng.pipeline.stages.stage import Input, Setup
 from caifeng.pipeline.threads import default_workers, in_order
 
 WARM_UP = 8  # sentences
@@ -92,10 +92,8 @@ def greedy(model, texts, length):
 def stage(path, texts):
     """The best context of each sentence, kept or not."""
     rows = pa.table({"text": texts})
-    with tempfile.TemporaryDirectory() as cache:
-        backtranslator = Backtranslator(Settings(backtranslate=Backtranslate(model=path)), Path(cache))
-        backtranslator.generate([rows], Progress())
-        judged = backtranslator.judge(rows)
+    setup = Setup(Settings(backtranslate=Backtranslate(model=path)))
+    [judged] = BACKTRANSLATE.judge([Input.of(rows)], setup)
     return judged.kept["context"].to_pylist() + judged.rejected["context"].to_pylist()
 
 

@@ -1,10 +1,12 @@
 """The demo's project."""
 
 from pathlib import Path
+from typing import Any
 
 from caifeng import CaifengError
 from caifeng.crawlers.demo import serve
 from caifeng.pipeline.crawl.run import Outcome, crawl_source
+from caifeng.pipeline.export.folder import read_export
 from caifeng.pipeline.progress import Progress
 from caifeng.pipeline.project import Project
 from caifeng.pipeline.settings import template
@@ -33,3 +35,9 @@ def demo_project(root: Path, progress: Progress) -> Project:
 def crawl_demo(project: Project) -> list[Outcome]:
     with serve() as sources:
         return [crawl_source(project, name, source) for name, source in sources.items()]
+
+
+def best_pairs(project: Project, most: int) -> tuple[list[dict[str, Any]], int]:
+    """The best-scored pairs of the export, and how many it has in all."""
+    pairs = read_export(project.root, "pairs")
+    return pairs.sort_by([("score", "descending")])[:most].to_pylist(), len(pairs)

@@ -1,36 +1,42 @@
 """Walk one text through the stages, with the very code that a run uses."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.parquet as pq
 
 from caifeng import CaifengError
-from caifeng.pipeline.engine.plan import RAW, Part, Plan
-from caifeng.pipeline.export.exporter import last_skipped
+from caifeng.pipeline.engine.memory import MemoryPart, MemoryPlan
+from caifeng.pipeline.engine.plan import Part, Plan
 from caifeng.pipeline.project import Project
-from caifeng.pipeline.schema import KINDS, ROW, make_table
+from caifeng.pipeline.schema import KINDS, ROW, column, conform, make_table, stacked, widened
 from caifeng.pipeline.settings import Settings
-from caifeng.pipeline.stages import curation as stages
-from caifeng.pipeline.stages.backtranslate import preview
-from caifeng.pipeline.stages.funnel import Judged
+from caifeng.pipeline.stages import listed, stages_except
+from caifeng.pipeline.stages.stage import Input, Setup, Stage
+from caifeng.pipeline.storage.contexts import ContextCache
+from caifeng.pipeline.storage.layout import CONTEXTS, RAW
 
 OWN_ID = "text"  # no id of a project starts so
-COMPARED_TOGETHER = 250_000  # kept rows in memory at a time
 MOST_COPIES = 5
 MOST_PAIRED = 10  # pieces, since writing contexts is slow
 
 
 @dataclass(frozen=True)
 class Step:
-    """A stage's verdict. It is not `reached` if an earlier stage dropped the row, and is then a what-if."""
+    """A stage's verdict. It is not `reached` if an earlier stage dropped the row."""
 
     stage: str
     reason: str | None
     detail: str | None
-    reached: bool
+    reached: bool = True
+    evidence: str | None = None  # in words
+    facts: dict[str, Any] = field(default_factory=dict)  # the same, for a script
+    lines: Sequence[tuple[str, str]] = ()
 
 
 @dataclass(frozen=True)
@@ -39,48 +45,22 @@ class Rewrite:
     text: str
 
 
-@dataclass(frozen=True)
-class Driver:
-    text: str
-    log_odds: float
-
-
-@dataclass(frozen=True)
-class Twin:
-    """A kept sentence that the piece duplicates. If it is the `same` text, the piece counts as kept."""
-
-    id: str
-    text: str
-    origin: str | None
-    same: bool
-
-
-@dataclass(frozen=True)
-class Context:
-    text: str
-    score: float
-    reason: str | None
-
-
 @dataclass
 class Piece:
     """The cleaned text, or one sentence of a highlight that was split."""
 
     text: str
     steps: list[Step] = field(default_factory=list)
-    length: int | None = None
-    toxicity: float | None = None
-    listed_word: str | None = None  # of the block list or the lexicon
-    drivers: list[Driver] = field(default_factory=list)
-    twin: Twin | None = None
-    contexts: list[Context] = field(default_factory=list)  # the chosen one first
+    is_sentence: bool = True
+    context: str | None = None  # of its pair, if it gets one
 
     @property
     def dropped(self) -> Step | None:
         return next((step for step in self.steps if step.reason), None)
 
-    def record(self, stage: str, reason: str | None = None, detail: str | None = None) -> None:
-        self.steps.append(Step(stage, reason, detail, self.dropped is None))
+    @property
+    def facts(self) -> dict[str, Any]:
+        return {name: fact for step in self.steps for name, fact in step.facts.items()}
 
 
 @dataclass(frozen=True)
@@ -103,16 +83,16 @@ class Explanation:
     pieces: list[Piece]
     copies: list[Copy]  # the first few of `copy_count`
     copy_count: int
-    compared: int | None  # kept sentences searched for a twin; None without a project
-    unsearched_parts: int  # those that dedup has yet to judge
+    unsearched_parts: int  # those of the project that could not be searched for a twin
 
 
 def explain(
     text: str,
-    project: Project | Settings | None = None,
+    project: Project | Settings | Mapping[str, Any] | None = None,
     kind: str = "comment",
     likes: int | None = None,
     skip: Iterable[str] = (),
+    source: str | None = None,
 ) -> Explanation:
     """What a run would make of `text`. It writes nothing to the project, and takes no lock."""
     if kind not in KINDS:
@@ -120,125 +100,106 @@ def explain(
     if likes is not None and not 0 <= likes < 2**63:
         raise CaifengError(f"{likes} is not a number of likes.")
     text = text.encode(errors="replace").decode()  # a terminal's invalid bytes arrive as lone surrogates
-    plan = project.plan([*last_skipped(project.root), *skip]) if isinstance(project, Project) else None
-    settings = project.settings if isinstance(project, Project) else project or Settings()
-    wanted = plan.stages if plan else stages.without(skip)
-    row = make_table(ROW, 1, id=OWN_ID, text=text, kind=kind, likes=likes)
-    rewrites = [Rewrite(*step) for step in settings.clean.trace(text)] if "clean" in wanted else []
-    pieces, rows = _by_part(row, settings, wanted, rewrites[-1].text if rewrites else text)
-    compared = _dedup(pieces, rows, settings, plan) if "dedup" in wanted else 0
-    if "backtranslate" in wanted:
-        sentences = [pieces[key] for key in rows["id"].to_pylist() if not pieces[key].dropped]
-        _backtranslate(sentences[:MOST_PAIRED], settings, plan)
-    copies, count = _copies(text, plan) if plan else ([], 0)
-    waiting = len(plan.pending("dedup")) if plan and "dedup" in wanted else 0
-    found = copies, count, compared if plan else None, waiting
-    return Explanation(text, kind, likes, rewrites, list(pieces.values()), *found)
+    if isinstance(project, Project):
+        plan = project.plan([*project.last_skipped(), *listed(skip)])
+        setup = replace(plan.setup, contexts=ContextCache(project.root / CONTEXTS, read_only=True))
+    else:
+        plan, setup = None, Setup(Settings.of(project))
+    stages = list((plan.stages if plan else stages_except(setup, skip)).values())
+    copies, count, first = _copies(text, plan) if plan else ([], 0, {})
+    source = source or first.get("source")
+    setup = replace(setup, settings=setup.settings.for_source(source or ""))
+    row = make_table(
+        _columns(plan),
+        1,
+        **first | {"id": OWN_ID, "text": text, "kind": kind, "likes": likes, "source": source},
+    )
+    traced = setup.settings.clean.trace(text) if any(stage.rewrites for stage in stages) else []
+    rewrites = [Rewrite(*step) for step in traced]
+    pieces = {OWN_ID: Piece(rewrites[-1].text if rewrites else text)}
+    for stage in stages:
+        pieces, row = _walk(stage, pieces, row, _with_kept_rows(setup, stage, plan))
+    waiting = sum(len(plan.pending(stage.name)) for stage in stages if stage.cumulative) if plan else 0
+    return Explanation(text, kind, likes, rewrites, list(pieces.values()), copies, count, waiting)
 
 
-def _outcomes(judged: Judged) -> list[dict[str, Any]]:
-    """Kept and rejected rows alike, pieces in their order."""
-    rows = [row | {"reason": None, "detail": None} for row in judged.kept.to_pylist()]
-    return sorted([*rows, *judged.rejected.to_pylist()], key=lambda row: (len(row["id"]), row["id"]))
+def _columns(plan: Plan | None) -> pa.Schema:
+    """With the user's own, which a stage of theirs may read."""
+    first_parts = {part.batch_number: part for part in plan.parts}.values() if plan else []
+    return widened(ROW, (pq.read_schema(part.path) for part in first_parts))
 
 
-def _by_part(
-    rows: pa.Table, settings: Settings, wanted: list[str], rewritten: str
+def _with_kept_rows(setup: Setup, stage: Stage, plan: Plan | None) -> Setup:
+    if not (plan and stage.cumulative):
+        return setup
+    done = (part for part in plan.parts if plan.is_done(stage.name, part))
+    return replace(setup, settled=[Input(0, partial(plan.read, stage.name, part)) for part in done])
+
+
+def _walk(
+    stage: Stage, pieces: dict[str, Piece], rows: pa.Table, setup: Setup
 ) -> tuple[dict[str, Piece], pa.Table]:
-    """The pieces by id, and those that go on. Only `clean` stops one: what it rejects is no sentence."""
-    pieces = {OWN_ID: Piece(rewritten)}
-    for stage in (stage for stage in wanted if stage in stages.BY_PART and len(rows)):
-        judged = stages.BY_PART[stage](rows, settings)
-        outcomes = _outcomes(judged)
+    """Add a step to each piece, and give the pieces and their rows for the next stage.
+
+    A dropped row goes on, to show what later stages would say, unless it is no sentence at all or the next
+    stage would have to write for it.
+    """
+    alive = np.array([not pieces[key].dropped for key in rows["id"].to_pylist()], bool)
+    groups = [rows.filter(alive)[:MOST_PAIRED]] if stage.pairs else [rows.filter(alive), rows.filter(~alive)]
+    onward = []
+    for group in filter(len, groups):
+        [judged] = MemoryPlan([stage], [MemoryPart(group)], setup).run().results(stage.name)
+        outcomes = stacked(judged.rejected.schema, [judged.kept, judged.rejected]).to_pylist()
+        outcomes.sort(key=lambda row: (len(row["id"]), row["id"]))
         if judged.tally.pieces:
-            pieces = {row["id"]: Piece(row["text"], list(pieces[OWN_ID].steps)) for row in outcomes}
+            whole = pieces[OWN_ID]
+            pieces = {
+                row["id"]: replace(whole, text=row["text"], steps=list(whole.steps)) for row in outcomes
+            }
         for row in outcomes:
-            piece = pieces[row["id"]]
-            piece.record(stage, row["reason"], row["detail"])
-            if stage == "length":
-                piece.length = settings.length.measure(pa.array([piece.text]))[0].as_py()
-            if stage == "toxicity":
-                piece.toxicity = round(row["toxicity"], 4)
-                piece.listed_word = settings.toxicity.score(pa.array([piece.text]))["word"][0].as_py()
-                piece.drivers = [Driver(*span) for span in settings.toxicity.drivers(piece.text)]
-        rows = judged.kept if stage == "clean" else rows
-    return pieces, rows
+            _record(pieces[row["id"]], stage, row, setup)
+        onward += (
+            [judged.kept] if stage.rewrites else [judged.kept, conform(judged.rejected, judged.kept.schema)]
+        )
+    return pieces, pa.concat_tables(onward) if onward else rows[:0]
 
 
-def _dedup(pieces: dict[str, Piece], rows: pa.Table, settings: Settings, plan: Plan | None) -> int:
-    """Find each piece's twin, in the project or else among the pieces before it. Gives the rows compared."""
-    compared = 0
-    for settled in _kept_rows(plan) if plan and len(rows) else []:
-        compared += len(settled)
-        # A twin among the other pieces is left for below, since it may not be kept itself.
-        for piece, twin, text in _twins(pieces, rows, settings, [settled]):
-            if not piece.twin and not twin.startswith(OWN_ID):
-                origin = settled["origin"][pc.index(settled["id"], twin).as_py()].as_py()
-                piece.twin = Twin(twin, text, origin, text == piece.text)
-    open_ = [not (pieces[key].twin or pieces[key].dropped) for key in rows["id"].to_pylist()]
-    if sum(open_) > 1:
-        for piece, twin, text in _twins(pieces, rows.filter(open_), settings, []):
-            piece.twin = Twin(twin.replace(f"{OWN_ID}-", "piece "), text, None, False)
-    for piece in map(pieces.__getitem__, rows["id"].to_pylist()):
-        if piece.twin and not piece.twin.same:
-            piece.record("dedup", "duplicate", f"{piece.twin.id} {piece.twin.text}")
-        else:
-            piece.record("dedup")
-    return compared
+def _record(piece: Piece, stage: Stage, row: dict[str, Any], setup: Setup) -> None:
+    evidence = stage.explain(row, setup)
+    reason, detail = (None, None) if evidence.kept_already else (row["reason"], row["detail"])
+    reached = piece.dropped is None
+    piece.steps.append(
+        Step(stage.name, reason, detail, reached, evidence.summary, evidence.facts or {}, evidence.lines)
+    )
+    if stage.pairs:
+        piece.context = None if reason else row["context"]
+    elif reason:
+        piece.is_sentence = False
 
 
-def _twins(
-    pieces: dict[str, Piece], rows: pa.Table, settings: Settings, settled: list[pa.Table]
-) -> Iterator[tuple[Piece, str, str]]:
-    [verdicts] = stages.dedup([[rows]], settings, settled)
-    for row in Judged.of(rows, verdicts).rejected.to_pylist():
-        twin, _, text = row["detail"].partition(" ")
-        yield pieces[row["id"]], twin, text
-
-
-def _kept_rows(plan: Plan) -> Iterator[pa.Table]:
-    held, size = [], 0
-    for part in (part for part in plan.parts if plan.is_done("dedup", part)):
-        held.append(plan.read("dedup", part, [*stages.DEDUP_COLUMNS, "origin"]))
-        if (size := size + len(held[-1])) >= COMPARED_TOGETHER:
-            yield pa.concat_tables(held)
-            held, size = [], 0
-    if size:
-        yield pa.concat_tables(held)
-
-
-def _backtranslate(sentences: list[Piece], settings: Settings, plan: Plan | None) -> None:
-    if not sentences:
-        return
-    found = preview([piece.text for piece in sentences], settings, plan.contexts if plan else None)
-    for piece, offers in zip(sentences, found, strict=True):
-        piece.contexts = [
-            Context(one["context"], round(one["score"], 3), one["reason"]) for one in offers.to_pylist()
-        ]
-        piece.record("backtranslate", piece.contexts[0].reason, piece.contexts[0].text)
-
-
-def _copies(text: str, plan: Plan) -> tuple[list[Copy], int]:
+def _copies(text: str, plan: Plan) -> tuple[list[Copy], int, dict[str, Any]]:
+    """The first few raw rows with this text, how many there are, and the columns of the very first."""
     plan.store.verify(plan.batches)
-    copies: list[Copy] = []
+    found: list[tuple[dict[str, Any], Part]] = []
     count = 0
     for part in plan.parts:
-        same = pc.equal(stages.column(plan.read(RAW, part, ["text"]), "text"), text)
+        same = pc.equal(column(plan.read(RAW, part, ["text"]), "text"), text)
         count += same.true_count
-        if same.true_count and (room := MOST_COPIES - len(copies)):
-            rows = plan.read(RAW, part, ["id", "origin", "likes"]).filter(same)[:room]
-            copies += [_copy(row, part, plan) for row in rows.to_pylist()]
-    return copies, count
+        if same.true_count and (room := MOST_COPIES - len(found)):
+            found += [(row, part) for row in plan.read(RAW, part).filter(same)[:room].to_pylist()]
+    return [_copy(row, part, plan) for row, part in found], count, found[0][0] if found else {}
 
 
 def _copy(row: dict[str, Any], part: Part, plan: Plan) -> Copy:
     dropped: list[Step] = []
+    waiting_for = None
     for stage in plan.stages:
         if not plan.is_done(stage, part):
-            return Copy(**row, dropped=dropped, waiting_for=stage)
+            waiting_for = stage
+            break
         aside = plan.read_rejected(stage, part, ["id", "reason", "detail"])
         own = aside.filter(pc.match_substring_regex(aside["id"], f"^{row['id']}(-|$)")).to_pylist()
-        dropped += [Step(stage, one["reason"], one["detail"], True) for one in own]
+        dropped += [Step(stage, one["reason"], one["detail"]) for one in own]
         if any(one["id"] == row["id"] for one in own):
             break
-    return Copy(**row, dropped=dropped, waiting_for=None)
+    return Copy(row["id"], row["origin"], row["likes"], dropped, waiting_for)

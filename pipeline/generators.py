@@ -1,30 +1,23 @@
 """Which model writes the contexts, and each kind of model as a writer of scored candidates."""
 
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import astuple, dataclass
 from pathlib import Path
-from typing import Literal, NamedTuple, Protocol, Self
+from typing import NamedTuple, Protocol
 
 import pyarrow as pa
 
 from caifeng import CaifengError
 from caifeng.models.folder import ModelFolder
-from caifeng.models.inference.decoding import SAMPLING, Decoding
+from caifeng.models.inference.decoding import Decoding
 from caifeng.models.inference.dialogue_model import DialogueModel
 from caifeng.models.llm import hugging_face
-from caifeng.models.llm.options import LlmOptions
 from caifeng.models.llm.prompts import CONTINUATION, Answer, LanguageModel, instruction
 from caifeng.models.llm.writer import ContextWriter
 from caifeng.models.vocabulary import Direction
 from caifeng.pipeline.names import public_name
+from caifeng.pipeline.settings.backtranslate import Backtranslate
+from caifeng.pipeline.storage.contexts import CANDIDATE, CANDIDATES
 from caifeng.pipeline.storage.signatures import sign
-
-CANDIDATE = pa.struct(
-    {"context": pa.string(), "likelihood": pa.float32(), "prior": pa.float32(), "fault": pa.string()}
-)
-CANDIDATES = pa.schema({"text": pa.string(), "candidates": pa.list_(CANDIDATE)})
-# Settings that only some generators can honour.
-OWN_ONLY = {"diversity", "brevity", "no_repeat", "no_copy", "min_likelihood", "min_gain"}
-SERVER_ONLY = {"extra_body", "concurrency", "retries", "timeout"}
 
 
 class Writer(Protocol):
@@ -40,88 +33,46 @@ class Identity(NamedTuple):
     signature: str  # of all that the candidates depend on
 
 
-@dataclass(frozen=True, kw_only=True)
-class Generation(LlmOptions, Decoding):
-    method: Literal["auto", "sample", "beam"] = field(  # type: ignore[assignment]
-        default="auto",
-        metadata={"help": "sample or beam. auto is beam for own models, if no sampling option is set."},
-    )
-    model: Path | None = field(
-        default=None, metadata={"help": "A folder from `caifeng train`, or of a Hugging Face model."}
-    )
+def identity(options: Backtranslate) -> Identity:
+    """It loads no model and makes no request. Users' cached contexts are filed under the signature."""
+    folder, how = None if options.is_language_model else _folder(options), options.decoding()
+    options.check_honoured()
+    if folder:
+        folder.check_taught(Direction.BACKWARD)
+        return Identity(folder.name, sign(CANDIDATE, folder.digest, list(astuple(how))))
+    prompts = options.prompt or (instruction(how), CONTINUATION)
+    asked = [CANDIDATE, prompts, how.max_chars, options.max_tokens, how.method, how.candidates]
+    asked += [how.temperature, how.top_p, how.seed, options.extra_fields() if options.server else how.top_k]
+    if options.model:
+        digest = hugging_face.folder_digest(options.model)
+        return Identity(f"{options.model.resolve().name}-{digest[:8]}", sign(digest, asked))
+    name = str(options.model_name)
+    if not options.server and (name.startswith(("/", ".", "~")) or Path(name, hugging_face.CONFIG).exists()):
+        raise CaifengError(f"{name} is a folder, not a name on the Hub. Give it as model.")
+    return Identity(public_name(name), sign(name, asked))
 
-    def __post_init__(self) -> None:
-        Decoding.__post_init__(self)
-        LlmOptions.__post_init__(self)
-        if self.model and self.model_name:
-            raise ValueError("model and model_name each name a generator. Set only one")
-        if self.server and self.method == "beam" and self.candidates > 1:
-            raise ValueError("a server has no beam search. Sample, or set candidates to 1 for greedy")
 
-    @property
-    def is_language_model(self) -> bool:
-        """Whether it is someone else's model, and not one of caifeng's own."""
-        return bool(self.model_name or (self.model and (self.model / hugging_face.CONFIG).is_file()))
+def writer(options: Backtranslate) -> Writer:
+    """Load the model."""
+    how = options.decoding()
+    if not options.is_language_model:
+        return _Own(DialogueModel(_folder(options)), how)
+    if not options.server:
+        return _Prompted(
+            hugging_face.HuggingFace(options.model or str(options.model_name), options, how), options
+        )
+    from caifeng.models.llm.server import Server
 
-    def identity(self) -> Identity:
-        """It loads no model and makes no request."""
-        if self.method == "auto":
-            return self._decided().identity()
-        folder = None if self.is_language_model else self._folder()
-        self._check_honoured()
-        if folder:
-            folder.check_taught(Direction.BACKWARD)
-            how = [getattr(self, one.name) for one in fields(Decoding)]
-            return Identity(folder.name, sign(CANDIDATE, folder.digest, how))
-        prompts = self.prompt or (instruction(self), CONTINUATION)
-        asked = [CANDIDATE, prompts, self.max_chars, self.max_tokens, self.method, self.candidates]
-        asked += [self.temperature, self.top_p, self.seed, self.extra_fields() if self.server else self.top_k]
-        if self.model:
-            digest = hugging_face.folder_digest(self.model)
-            return Identity(f"{self.model.resolve().name}-{digest[:8]}", sign(digest, asked))
-        name = str(self.model_name)
-        if not self.server and (name.startswith(("/", ".", "~")) or Path(name, hugging_face.CONFIG).exists()):
-            raise CaifengError(f"{name} is a folder, not a name on the Hub. Give it as model.")
-        return Identity(public_name(name), sign(name, asked))
+    return _Prompted(Server(options.server, options, how), options)
 
-    def writer(self) -> Writer:
-        """Load the model."""
-        if self.method == "auto":
-            return self._decided().writer()
-        if not self.is_language_model:
-            return _Own(DialogueModel(self._folder()), self)
-        if not self.server:
-            return _Prompted(hugging_face.HuggingFace(self.model or str(self.model_name), self, self), self)
-        from caifeng.models.llm.server import Server
 
-        return _Prompted(Server(self.server, self, self), self)
-
-    def _decided(self) -> Self:
-        """A small model's beams make sense more often than its samples."""
-        sampled = self.is_language_model or self._changed() & {*SAMPLING, "seed"}
-        return replace(self, method="sample" if sampled and not self.diversity else "beam")
-
-    def _changed(self) -> set[str]:
-        return {one.name for one in fields(self) if getattr(self, one.name) != one.default}
-
-    def _check_honoured(self) -> None:
-        """Not in `__post_init__`, where a relative `model` does not yet show what kind it is."""
-        if self.server:
-            kind, ignored = "a server", OWN_ONLY | {"top_k"}
-        elif self.is_language_model:
-            kind, ignored = "a Hugging Face model", OWN_ONLY | SERVER_ONLY
-        else:
-            kind, ignored = "caifeng's own model", SERVER_ONLY | {"prompt", "max_tokens"}
-        if refused := ignored & self._changed():
-            raise CaifengError(f"{kind} cannot honour {min(refused)}. Leave it at its default.")
-
-    def _folder(self) -> ModelFolder:
-        try:
-            return ModelFolder.open(self.model)
-        except CaifengError as error:
-            if self.model and not self.model.exists():
-                raise CaifengError(f"{error} For a model on the Hugging Face Hub, set model_name.") from None
-            raise
+def _folder(options: Backtranslate) -> ModelFolder:
+    try:
+        return ModelFolder.open(options.model)
+    except CaifengError as error:
+        if options.model and not options.model.exists():
+            raise CaifengError(f"{error} For a model on the Hugging Face Hub, set model_name.") from None
+        raise
 
 
 @dataclass
@@ -148,7 +99,7 @@ class _Own:
 class _Prompted:
     """Few servers give probabilities, and none the prior, so the bundled model scores what is written."""
 
-    def __init__(self, model: LanguageModel, options: Generation) -> None:
+    def __init__(self, model: LanguageModel, options: Backtranslate) -> None:
         self._writer = ContextWriter(model, str(options.model_name or options.model), options.max_chars)
         self._scorer = DialogueModel(ModelFolder.open())
 

@@ -1,74 +1,91 @@
 """A project folder, and all that can be done to one."""
 
 import shutil
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import cache
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 from caifeng import CaifengError
-from caifeng.atomic import replacing
 from caifeng.pipeline import forget as forgetting
+from caifeng.pipeline import importing
+from caifeng.pipeline.crawl import Outcome, crawl_sources, source_status
 from caifeng.pipeline.engine.plan import Plan
 from caifeng.pipeline.engine.ray_cluster import Cluster
+from caifeng.pipeline.engine.ray_runner import ClusterRunner
 from caifeng.pipeline.engine.runner import Runner
-from caifeng.pipeline.export.exporter import Exporter, NothingKept, last_skipped, read_manifest
+from caifeng.pipeline.export.exporter import Exporter, NothingKept
+from caifeng.pipeline.export.manifest import last_skipped, read_manifest
 from caifeng.pipeline.progress import Progress
 from caifeng.pipeline.publish import publish
-from caifeng.pipeline.readers import Reading, ReadOptions, open_inputs
-from caifeng.pipeline.schema import Chunk
-from caifeng.pipeline.settings import Settings, template
-from caifeng.pipeline.stages.curation import STAGES, listed, warm_up, without
+from caifeng.pipeline.readers import ReadOptions
+from caifeng.pipeline.report import write_report
+from caifeng.pipeline.settings import Settings
+from caifeng.pipeline.settings import file as settings_file
+from caifeng.pipeline.settings.own_stage import OwnStages, own_stages
+from caifeng.pipeline.settings.sources import sources_template
+from caifeng.pipeline.settings.validation import object_of, suggest
+from caifeng.pipeline.stages import all_stages, listed, stage_named, stages_except
 from caifeng.pipeline.stages.funnel import Funnel
-from caifeng.pipeline.storage.layout import FILE, LOCK, MARKER
-from caifeng.pipeline.storage.signatures import sign
-from caifeng.pipeline.storage.store import Batch, Store
-
-if TYPE_CHECKING:
-    from caifeng.pipeline.crawl import Outcome
+from caifeng.pipeline.stages.stage import Setup
+from caifeng.pipeline.storage.batches import Batch
+from caifeng.pipeline.storage.layout import FILE, LOCK, MARKER, RAW
+from caifeng.pipeline.storage.store import Store
 
 Where = str | PathLike[str]
+Options = ReadOptions | Mapping[str, Any] | None
 
 
 @dataclass
 class Run:
-    """What a run came to. `failures` says why it was not a success, a line for each cause."""
+    """The result of `Project.run`. `failures` has a line for each thing that went wrong."""
 
     funnel: Funnel
-    crawls: list["Outcome"] = field(default_factory=list)
+    crawls: list[Outcome] = field(default_factory=list)
     failures: list[str] = field(default_factory=list)
 
 
 class Project:
     """The folder need not exist yet: the first import makes it, with no sources.
 
-    With `ray`, the address of a Ray cluster that shares the folder, the stages run there.
+    With `ray`, the address of a Ray cluster that shares the folder, the stages run there. `stages` are
+    functions of your own, which run beside those of the settings file.
     """
 
     def __init__(
-        self, path: Where = ".", progress: Progress | None = None, *, ray: str | None = None
+        self,
+        path: Where = ".",
+        progress: Progress | None = None,
+        *,
+        ray: str | None = None,
+        stages: OwnStages = (),
     ) -> None:
         self._cluster = None if ray is None else Cluster(ray)
+        self._stages = own_stages(stages)
         self.root = Path(path)
         self.progress = progress or Progress()
         self.store = Store(self.root)
         self.store.marker()
-        self.settings = Settings.load(self.root / FILE) if (self.root / FILE).exists() else Settings()
+        self.settings = settings_file.load(self.root / FILE) if (self.root / FILE).exists() else Settings()
+
+    @property
+    def settings(self) -> Settings:
+        return self._settings
+
+    @settings.setter
+    def settings(self, settings: Settings | Mapping[str, Any]) -> None:
+        self._settings = Settings.of(settings).with_stages(self._stages)
 
     @classmethod
     def init(cls, path: Where = ".") -> Self:
         """Write a commented settings file, with the sources that need no login."""
-        from caifeng.pipeline.crawl import sources_template
-
         project = cls(path)
         if (project.root / FILE).exists():
             raise CaifengError(f"{project.root / FILE} exists already. Edit it, or choose another folder.")
         with project.store.locked():
-            project._write_settings("\n" + sources_template())
+            settings_file.write(project.root / FILE, f"{settings_file.template()}\n{sources_template()}")
         return cls(path)
 
     def existing(self) -> Self:
@@ -79,47 +96,52 @@ class Project:
             )
         return self
 
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Hold the project against other writers, having finished any `forget` that was cut short."""
+        with self.existing().store.locked():
+            forgetting.finish(self.store, self.settings, self.progress)
+            yield
+
     def plan(self, skip: Iterable[str] = ()) -> Plan:
-        return Plan(self.existing().store, self.settings, skip)
+        return Plan(self.existing().store, self.settings, skip, self.progress)
 
-    def import_files(self, files: Iterable[Where], options: ReadOptions | None = None) -> list[Batch]:
+    def last_skipped(self) -> list[str]:
+        """The curation stages that were skipped when the present export was made."""
+        return last_skipped(self.root, self.settings)
+
+    def save_settings(self, table: str, values: Mapping[str, Any], source: str | None = None) -> None:
+        """Write these values to a table of caifeng.toml, or to one source's own, and apply them.
+
+        Values that a run would refuse are not saved.
+        """
+        path, place = self.root / FILE, [table] if source is None else ["per_source", source, table]
+        with self.existing().store.locked():
+            text = settings_file.edited(path, place, values)
+            settings = settings_file.parse(text, path)
+            self._check_sources(settings)
+            for stage in stages_except(setup := Setup(settings)).values():
+                if stage.table_name == table:
+                    stage.sign(setup, ())  # it opens the models and files that they name
+            settings_file.write(path, text)
+        self.settings = settings
+        self.progress.note(f"Saved {', '.join(values)} under [{'.'.join(place)}] in {path}")
+
+    def import_files(self, files: Iterable[Where], options: Options = None) -> list[Batch]:
         """Add a batch for each file that is new. If any file cannot be read, nothing is added."""
-        return self._import(files, options or ReadOptions(), lambda: None)
-
-    def _import(
-        self, files: Iterable[Where], options: ReadOptions, start: Callable[[], object]
-    ) -> list[Batch]:
-        """`start` is called for each file that proves to be new."""
-        names = []
-
-        def chunks(reading: Reading) -> Iterator[Chunk]:
-            start()
-            yield from counted(reading, self.progress)
-
-        def offered() -> Iterator[tuple[str, Iterator[Chunk], str]]:
-            for reading in open_inputs(map(Path, listed(files)), options):
-                names.append(reading.name)
-                self.progress.note(f"{reading.name}: {reading.note}")
-                digest = sign(reading.digest, options.kind or "comment", reading.note)
-                yield reading.name, chunks(reading), digest
-
+        paths, options = list(map(Path, listed(files))), object_of(ReadOptions, options)
         with self._making():
-            added = self.store.add_batches(offered())
-        for name, batch in zip(names, added, strict=True):
-            if batch is None:
-                self.progress.note(f"{name}: nothing new, so nothing was added")
-            else:
-                aside = f", {sum(batch.broken.values()):,} set aside" if batch.broken else ""
-                self.progress.note(f"{name}: batch {batch.number}, {batch.rows:,} rows{aside}")
-        return [batch for batch in added if batch]
+            return importing.import_files(self.store, self.progress, paths, options)
 
     def stage(self, name: str, skip: Iterable[str] = ()) -> Funnel:
         """Bring one stage up to date, and with it those before it."""
-        without([name])
+        stages = all_stages(self.settings)
         if name in (skip := listed(skip)):
             raise CaifengError(f"{name} cannot be both run and skipped.")
-        with self._planned([*skip, *STAGES[STAGES.index(name) + 1 :]]) as plan:
-            self._runner(plan).run()
+        place = [stage.name for stage in stages].index(stage_named(name, self.settings).name)
+        with self.locked():
+            plan = self.plan([*skip, *(stage.name for stage in stages[place + 1 :])])
+            self._run(plan)
             return plan.funnel()
 
     def update(self, skip: Iterable[str] = (), *, generate: bool = True) -> Funnel:
@@ -127,57 +149,57 @@ class Project:
 
         Without `generate`, no context is written, and only sentences that have one become pairs.
         """
-        return self._update(skip, generate, lambda: None)
+        with self.locked():
+            plan = self.plan(skip)
+            self._run(plan, generate=generate)
+            return publish(plan)
 
-    def _update(self, skip: Iterable[str], generate: bool, wait: Callable[[], None]) -> Funnel:
-        with self._planned(skip) as plan:
-            for stage in plan.stages:
-                plan.pending(stage)  # this checks the old parts, which need not wait
-            wait()
-            self._runner(plan).run(generate=generate)
-            return publish(plan, self.progress)
+    def run(self, files: Iterable[Where] = (), options: Options = None, skip: Iterable[str] = ()) -> Run:
+        """Import, crawl and update. A source that fails does not stop the rest."""
+        files, skip = listed(files), listed(skip)
+        for name in skip:
+            stage_named(name, self.settings)  # a misspelt stage is refused before anything changes
+        if not files:
+            self.existing()
+        run = Run({})
+        with self._making():
+            self.import_files(files, options)
+            run.crawls = crawl_sources(self)
+            run.failures = [f"{crawl.source}: {crawl.failure}" for crawl in run.crawls if crawl.failure]
+            try:
+                run.funnel = self.update(skip)
+            except NothingKept as error:
+                run.funnel = self.plan(skip).funnel()
+                run.failures.append(str(error))
+        return run
 
     def forget(
         self, *, batches: Iterable[int] = (), sources: Iterable[str] = (), texts: Iterable[str] = ()
     ) -> int:
         """Remove these for good, from the whole folder, and say how many raw rows that was."""
         with self.existing().store.locked():
-            forgetting.request(self, list(batches), listed(sources), listed(texts))
-            return forgetting.finish(self)
+            forgetting.record(
+                self.store, self.settings, self.progress, list(batches), listed(sources), listed(texts)
+            )
+            return forgetting.finish(self.store, self.settings, self.progress)
 
-    def run(
-        self, files: Iterable[Where] = (), options: ReadOptions | None = None, skip: Iterable[str] = ()
-    ) -> Run:
-        """Import, crawl and update. A source that fails does not stop the rest."""
-        files, skip = listed(files), listed(skip)
-        wanted = without(skip)  # a misspelt stage is refused before anything changes
-        if not files:
-            self.existing()
-        run = Run({})
-        with self._making(), ThreadPoolExecutor(1) as beside:
-            # The stages start up beside the reading. A fault there is met again, and reported, when they run.
-            start = cache(lambda: beside.submit(warm_up, [] if self._cluster else wanted, self.settings))
-            self._import(files, options or ReadOptions(), start)
-            if self.settings.sources:
-                from caifeng.pipeline.crawl import crawl_sources
-
-                run.crawls = crawl_sources(self)
-                run.failures = [f"{crawl.source}: {crawl.failure}" for crawl in run.crawls if crawl.failure]
-            try:
-                run.funnel = self._update(skip, True, beside.shutdown)
-            except NothingKept as error:
-                run.funnel = self.plan(skip).funnel()
-                run.failures.append(str(error))
-        return run
+    def report(self) -> Path:
+        """Write report.html, on the rows that the stages have judged so far. It runs no stage."""
+        with self.existing().store.locked():
+            if self.store.marker().get("forgetting"):
+                raise CaifengError(
+                    f"{self.root} has a `forget` that was cut short. `caifeng run` finishes it."
+                )
+            plan = self.plan(self.last_skipped())
+            plan.store.verify(plan.batches)
+            return write_report(plan, plan.funnel(), Exporter(plan).signature)
 
     def status(self) -> dict[str, Any]:
         """What the project holds and what is out of date. It changes nothing and takes no lock."""
-        from caifeng.pipeline.crawl import source_status
-
         manifest = read_manifest(self.root) or {}
         plan = self.plan()
         plan.store.verify(plan.batches)
-        skipped = last_skipped(self.root)
+        skipped = self.last_skipped()
         current = Exporter(self.plan(skipped) if skipped else plan).is_current()
         return {
             "batches": [batch.summary() for batch in plan.batches if batch.parts],
@@ -188,18 +210,23 @@ class Project:
             "unfinished_forget": bool(self.store.marker().get("forgetting")),
         }
 
-    def _runner(self, plan: Plan) -> Runner:
-        if not self._cluster:
-            return Runner(plan, self.progress)
-        from caifeng.pipeline.engine.ray_runner import ClusterRunner
+    def _run(self, plan: Plan, *, generate: bool = True) -> None:
+        self._check_sources(self.settings)
+        plan.prepare()
+        if self._cluster:
+            ClusterRunner(plan, self._cluster, generate=generate).run()
+        else:
+            Runner(plan, generate=generate).run()
 
-        return ClusterRunner(plan, self.progress, self._cluster)
-
-    @contextmanager
-    def _planned(self, skip: Iterable[str]) -> Iterator[Plan]:
-        with self.existing().store.locked():
-            forgetting.finish(self)
-            yield self.plan(skip)
+    def _check_sources(self, settings: Settings) -> None:
+        batches = self.store.batches() if settings.per_source else []
+        known = sorted({*settings.sources, *(name for batch in batches for name in batch.sources)} - {""})
+        for name in settings.per_source:
+            if name not in known:
+                raise CaifengError(
+                    f"[per_source] names {name!r}, but {self.root} has no such source. "
+                    f"{suggest(name, known)} --source names the files that you import."
+                )
 
     @contextmanager
     def _making(self) -> Iterator[None]:
@@ -209,25 +236,14 @@ class Project:
         with self.store.locked():
             try:
                 if not (self.root / FILE).exists():
-                    self._write_settings()
-                forgetting.finish(self)
-                yield
+                    settings_file.write(self.root / FILE, settings_file.template())
+                with self.locked():
+                    yield
             except BaseException:
-                if not (self.root / "raw").exists() and self.root / FILE in made:
+                if not (self.root / RAW).exists() and self.root / FILE in made:
                     for path in made:
                         path.unlink(missing_ok=True)
                     shutil.rmtree(self.store.scratch, ignore_errors=True)
                     for path in new:
                         path.rmdir()
                 raise
-
-    def _write_settings(self, sources: str = "") -> None:
-        with replacing(self.root / FILE, durable=True) as file:
-            file.write((template() + sources).encode())
-
-
-def counted(reading: Reading, progress: Progress) -> Iterator[Chunk]:
-    with progress.task(reading.name, reading.size) as advance:
-        for chunk in reading.chunks:
-            yield chunk
-            advance(len(chunk.rows) + len(chunk.broken))

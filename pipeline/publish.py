@@ -7,15 +7,15 @@ from pathlib import Path
 from typing import Any
 
 from caifeng.atomic import replacing
-from caifeng.pipeline.engine.plan import IMPORT, Plan
+from caifeng.pipeline.engine.plan import Plan
 from caifeng.pipeline.export.exporter import Exporter, NothingKept
-from caifeng.pipeline.progress import Progress
 from caifeng.pipeline.report import write_report
 from caifeng.pipeline.report.findings import survey
-from caifeng.pipeline.stages.funnel import Funnel
+from caifeng.pipeline.stages.funnel import IMPORT, Funnel
+from caifeng.pipeline.storage.layout import RUNS
 
 
-def publish(plan: Plan, progress: Progress) -> Funnel:
+def publish(plan: Plan) -> Funnel:
     funnel, exporter = plan.funnel(), Exporter(plan)
     if exporter.is_current():
         write_report(plan, funnel, exporter.signature)
@@ -23,7 +23,7 @@ def publish(plan: Plan, progress: Progress) -> Funnel:
     with ThreadPoolExecutor(1) as beside:
         surveying = beside.submit(survey, plan, funnel)
         try:
-            _log_run(plan.store.root / "runs.jsonl", funnel, exporter.write(funnel, progress))
+            _log_run(plan.store.root / RUNS, funnel, exporter.write(funnel))
         except NothingKept:
             write_report(plan, funnel, exporter.signature, surveying.result())  # it shows where the rows went
             raise

@@ -17,7 +17,7 @@ from caifeng.pipeline.crawl.folder import SourceFolder
 from caifeng.pipeline.crawl.run import choose_sources, crawl_sources
 from caifeng.pipeline.project import Project
 from caifeng.pipeline.settings.cron import cron_trigger, next_firing
-from caifeng.pipeline.stages.curation import without
+from caifeng.pipeline.stages import stage_named
 from caifeng.pipeline.storage.store import Busy
 
 Say = Callable[[str], None]
@@ -28,7 +28,8 @@ WAKE_SECONDS = 30
 
 def follow_schedule(project: Project, say: Say, skip: Sequence[str] = ()) -> NoReturn:
     """Crawl each source when it is due and bring the export up to date, until an exception ends it."""
-    without(skip)  # a misspelt stage is refused now, not at night
+    for stage in skip:
+        stage_named(stage, project.settings)  # a misspelt stage is refused now, not at night
     root = project.root
     triggers = {
         name: cron_trigger(source.schedule, source.timezone)

@@ -1,10 +1,10 @@
 """The stages with no project: on files, or on a frame in memory."""
 
 import shutil
-import tempfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -14,40 +14,26 @@ import pyarrow.parquet as pq
 
 from caifeng import CaifengError
 from caifeng.atomic import replacing
+from caifeng.pipeline.engine.memory import MemoryPart, MemoryPlan
+from caifeng.pipeline.importing import counted
 from caifeng.pipeline.progress import Progress
-from caifeng.pipeline.project import counted
 from caifeng.pipeline.readers import ReadOptions, open_inputs, read_frame
 from caifeng.pipeline.readers.limits import CHUNK_ROWS
-from caifeng.pipeline.schema import BROKEN, PAIR, ROW, SCORED, conform, rejected
+from caifeng.pipeline.schema import BROKEN, PAIR, ROW, SCORED, conform, rejected, stacked, widened
 from caifeng.pipeline.settings import Settings
-from caifeng.pipeline.stages import curation as stages
-from caifeng.pipeline.stages.backtranslate import Backtranslator
-from caifeng.pipeline.stages.funnel import Funnel, Judged, Tally, nothing_kept, value_counts
+from caifeng.pipeline.settings.own_stage import OwnStages
+from caifeng.pipeline.settings.validation import object_of
+from caifeng.pipeline.stages import stage_named, stages_except
+from caifeng.pipeline.stages.funnel import IMPORT, Funnel, Judged, Tally, nothing_kept
+from caifeng.pipeline.stages.stage import Setup, Stage
+from caifeng.pipeline.storage.contexts import ContextCache
 from caifeng.pipeline.storage.parts import ENCODING
 from caifeng.pipeline.storage.store import with_ids
 from caifeng.pipeline.threads import in_order
 
-OUTPUTS = {"clean": ROW, "backtranslate": PAIR}  # clean changes the text, so a score no longer fits it
-
-
-def judge_all(
-    stage: str, batches: Iterable[Iterable[pa.Table]], settings: Settings, cache: Path, progress: Progress
-) -> Iterator[Judged]:
-    """One stage over the parts of some batches, streaming where the stage allows."""
-    if stage in stages.BY_PART:
-        parts = (part for batch in batches for part in batch)
-        return in_order(lambda part: stages.BY_PART[stage](part, settings), parts, settings.workers)
-    held = [list(batch) for batch in batches]
-    every = [part for batch in held for part in batch]
-    if stage == "dedup":
-        return map(Judged.of, every, stages.dedup(held, settings))
-    backtranslator = Backtranslator(settings, cache)
-    backtranslator.generate(every, progress)
-    return map(backtranslator.judge, every)
-
 
 def stage_files(
-    stage: str,
+    name: str,
     files: Sequence[Path],
     output: Path,
     rejects: Path | None,
@@ -60,48 +46,76 @@ def stage_files(
     Keeping nothing is a failure. `rejects` then tells why, and `output` is left alone.
     """
     _check_targets(files, [output, *filter(None, [rejects])])
-    broken = [BROKEN.empty_table()]
-    several = len(files) > 1 or files[0].is_dir()  # then ids that the files bring could collide
-
-    def parts(chunks: Iterable[Any], number: int) -> Iterator[pa.Table]:
-        start = 1
-        for rows, aside in chunks:
-            broken.append(aside)
-            rows = with_ids(rows, number, start) if rows["id"].null_count or several else rows
-            yield conform(rows, SCORED)
-            start += len(rows)
-
-    def batches() -> Iterator[Iterator[pa.Table]]:
-        for number, reading in enumerate(open_inputs(files, options, SCORED), 1):
-            progress.note(f"{reading.name}: {reading.note}")
-            yield parts(counted(reading, progress), number)
-
-    schema, tallies = OUTPUTS.get(stage, SCORED), []
-    cache = output.with_name(f".{output.name}.contexts")  # lets a stopped run carry on
+    stage, cache = stage_named(name, settings), output.with_name(f".{output.name}.contexts")
+    setup = Setup(settings, progress, contexts=ContextCache(cache))  # the cache lets a stopped run carry on
+    if not stage.enabled(setup):
+        raise CaifengError(
+            f"{name} has nothing to do with these settings. `caifeng {name} --help` lists them."
+        )
+    broken, tallies = [BROKEN.empty_table()], []
+    own = PAIR if stage.pairs else ROW if stage.rewrites else SCORED
     with ExitStack() as stack:
-
-        def writer(path: Path, schema: pa.Schema) -> pq.ParquetWriter:
-            file = stack.enter_context(replacing(path, durable=True))
-            return stack.enter_context(pq.ParquetWriter(file, schema, compression="zstd", **ENCODING))
-
-        kept, dropped = None, rejects and writer(rejects, rejected(schema))
-        for judged in judge_all(stage, batches(), settings, cache, progress):
+        kept, dropped = _Writer(output, stack), rejects and _Writer(rejects, stack)
+        for judged in _judge(stage, _parts(files, options, progress, broken), setup):
             tallies.append(judged.tally)
             if len(judged.kept):
-                kept = kept or writer(output, schema)
-                kept.write(judged.kept)
+                kept.write(_with_own(judged.kept, own))
             if dropped:
-                dropped.write(judged.rejected)
-        aside, tally = pa.concat_tables(broken), Tally.total(tallies)
+                dropped.write(_with_own(judged.rejected, rejected(own)))
         if dropped:
-            dropped.write(conform(aside, rejected(schema)))
-    reasons = value_counts(stages.column(aside, "reason"))
-    reading = Tally(read=tally.read + len(aside), kept=tally.read, rejected=len(aside), reasons=reasons)
-    funnel = {"import": reading, stage: tally}
-    if not kept:
+            dropped.write(stacked(rejected(own), broken))
+    tally = Tally.total(tallies)
+    funnel = {IMPORT: Tally.of_import(tally.read, broken), name: tally}
+    if not tally.kept:
         raise CaifengError(f"{nothing_kept(funnel) or 'there are no rows'}, so {output} was not written.")
     shutil.rmtree(cache, ignore_errors=True)
     return funnel
+
+
+def _parts(
+    files: Sequence[Path], options: ReadOptions, progress: Progress, broken: list[pa.Table]
+) -> Iterator[MemoryPart]:
+    """Each file is a batch. The rows that cannot be read are added to `broken`."""
+    several = len(files) > 1 or files[0].is_dir()  # then ids that the files bring could collide
+    for number, reading in enumerate(open_inputs(files, options, SCORED), 1):
+        progress.note(f"{reading.path_shown}: {reading.note}")
+        start = 1
+        for rows, aside in counted(reading, progress):
+            broken.append(aside)
+            yield MemoryPart(
+                with_ids(rows, number, start) if rows["id"].null_count or several else rows, number
+            )
+            start += len(rows)
+
+
+def _judge(stage: Stage, parts: Iterable[MemoryPart], setup: Setup) -> Iterable[Judged]:
+    """Only a stage that needs all the parts has them all in memory."""
+    if stage.needs_all:
+        return MemoryPlan([stage], parts, setup).run().results(stage.name)
+    quiet = Setup(setup.settings)
+    plans = in_order(lambda part: MemoryPlan([stage], [part], quiet).run(), parts, setup.settings.workers)
+    return (judged for plan in plans for judged in plan.results(stage.name))
+
+
+def _with_own(rows: pa.Table, own: pa.Schema) -> pa.Table:
+    """`rows` with just these of caifeng's columns, and all of the user's."""
+    stale = [name for name in rows.column_names if name in PAIR.names and name not in own.names]
+    return stacked(own, [rows.drop_columns(stale)])
+
+
+class _Writer:
+    """A Parquet file with the columns of the first rows that it gets. It is not made until then."""
+
+    def __init__(self, path: Path, stack: ExitStack) -> None:
+        self._path, self._stack = path, stack
+        self._writer: pq.ParquetWriter | None = None
+
+    def write(self, rows: pa.Table) -> None:
+        if not self._writer:
+            file = self._stack.enter_context(replacing(self._path, durable=True))
+            writer = pq.ParquetWriter(file, rows.schema, compression="zstd", **ENCODING)
+            self._writer = self._stack.enter_context(writer)
+        self._writer.write(conform(rows, self._writer.schema))
 
 
 def _check_targets(files: Sequence[Path], targets: list[Path]) -> None:
@@ -127,34 +141,37 @@ class Curated:
 
 def curate(
     frame: Any,
-    settings: Settings | None = None,
+    settings: Settings | Mapping[str, Any] | None = None,
     *,
     skip: Iterable[str] = ("backtranslate",),
-    options: ReadOptions | None = None,
+    options: ReadOptions | Mapping[str, Any] | None = None,
+    stages: OwnStages = (),
+    cache: str | PathLike[str] | None = None,
 ) -> Curated:
-    """Run the stages on a DataFrame or an Arrow table. An id's second number is the row's place, from 1."""
-    settings, wanted = settings or Settings(), stages.without(skip)
-    rows = with_ids(read_frame(frame, options or ReadOptions()), 1, 1)
-    parts = [rows[at : at + CHUNK_ROWS] for at in range(0, len(rows), CHUNK_ROWS)]
-    schema = PAIR if "backtranslate" in wanted else SCORED
-    aside_schema = rejected(SCORED).append(pa.field("stage", pa.string()))
-    funnel, aside = {}, [aside_schema.empty_table()]
-    with tempfile.TemporaryDirectory() as cache:
-        for stage in wanted:
-            judged = list(judge_all(stage, [parts], settings, Path(cache), Progress()))
-            funnel[stage] = Tally.total(one.tally for one in judged)
-            aside += [conform(one.rejected, aside_schema, stage=stage) for one in judged]
-            parts = [one.kept for one in judged]
-    tables = (
-        pa.concat_tables([schema.empty_table(), *(conform(part, schema) for part in parts)]),
-        pa.concat_tables(aside),
-    )
-    kept, dropped = (
-        tables if isinstance(frame, pa.Table | pa.RecordBatch) else (_like(frame, t) for t in tables)
-    )
-    return Curated(kept, dropped, funnel)
+    """Run the stages on a DataFrame, an Arrow table, or a Series or list of texts.
+
+    `stages` are functions of your own. Contexts are kept in the folder `cache`, and never written twice.
+    """
+    contexts = ContextCache(None if cache is None else Path(cache))
+    setup = Setup(Settings.of(settings).with_stages(stages), contexts=contexts)
+    wanted = stages_except(setup, skip).values()
+    rows = with_ids(read_frame(frame, object_of(ReadOptions, options)), 1, 1)
+    parts = [MemoryPart(rows[at : at + CHUNK_ROWS]) for at in range(0, len(rows), CHUNK_ROWS)]
+    plan = MemoryPlan(wanted, parts, setup).run()
+    schema = widened(PAIR if any(stage.pairs for stage in wanted) else SCORED, [rows.schema])
+    aside = [
+        judged.rejected.append_column("stage", pa.repeat(name, len(judged.rejected)))
+        for name in plan.stages
+        for judged in plan.results(name)
+    ]
+    kept = stacked(schema, plan.kept())
+    dropped = stacked(widened(rejected(SCORED).append(pa.field("stage", pa.string())), [rows.schema]), aside)
+    if not isinstance(frame, pa.Table | pa.RecordBatch):
+        kept, dropped = _indexed_like(frame, kept), _indexed_like(frame, dropped)
+    return Curated(kept, dropped, plan.funnel())
 
 
-def _like(frame: Any, rows: pa.Table) -> Any:
-    places = pc.list_element(pc.split_pattern(rows["id"], "-"), 1).cast(pa.int64())
-    return rows.to_pandas().set_axis(frame.index[places.to_numpy() - 1])
+def _indexed_like(frame: Any, rows: pa.Table) -> Any:
+    """The rows as a DataFrame. An id's second number is its row's place in `frame`, from 1."""
+    places = pc.list_element(pc.split_pattern(rows["id"], "-"), 1).cast(pa.int64()).to_numpy() - 1
+    return rows.to_pandas().set_axis(frame.index[places] if hasattr(frame, "iloc") else places)

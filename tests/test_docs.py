@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from caifeng.pipeline.settings import template
+from caifeng.pipeline.settings.file import template
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]

@@ -1,16 +1,19 @@
 """The command line. Only the command that was asked for is imported, so that help comes at once."""
 
 import gc
+import signal
 import sys
+from collections.abc import Callable
 from importlib import import_module
 from typing import Annotated
 
 import typer
 
 from caifeng import CaifengError, __version__
-from caifeng.pipeline.cli.startup import start_libraries
+from caifeng.pipeline.cli.startup import escape_unprintable, tune_process
+from caifeng.pipeline.cli.terminal import complain
 
-# panel: {command: (module, summary)}. A command's function has its name.
+# panel: {command: (module, summary)}. A command's function has its name, unless it is a stage's.
 COMMANDS = {
     "Project": {
         "demo": ("crawl", "Crawl a bundled sample site, run every stage and show pairs. Offline."),
@@ -29,6 +32,7 @@ COMMANDS = {
         "clean": ("stages", "Strip noise, simplify, split highlights and drop junk."),
         "length": ("stages", "Drop text that is too short or too long."),
         "toxicity": ("stages", "Drop insults and discrimination."),
+        "decontaminate": ("stages", "Drop what duplicates an evaluation set."),
         "dedup": ("stages", "Drop duplicates and near-duplicates."),
         "backtranslate": ("stages", "Write a context for each sentence."),
         "export": ("stages", "Write the shards of sentences and pairs."),
@@ -62,16 +66,20 @@ def _listed() -> None:
     """Holds the place of a command that is listed but not run."""
 
 
+def load(name: str, module_name: str) -> Callable[..., None]:
+    module = import_module(f"{__name__}.{module_name}")
+    attribute = "import_" if name == "import" else name.replace("-", "_")
+    function: Callable[..., None] = getattr(module, attribute, None) or module.stage_command(name)
+    return function
+
+
 def build(asked: str | None) -> typer.Typer:
     app = typer.Typer(
         callback=_root, add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False
     )
     for panel, commands in COMMANDS.items():
         for name, (module, summary) in commands.items():
-            function = _listed
-            if name == asked:
-                attribute = "import_" if name == "import" else name.replace("-", "_")
-                function = getattr(import_module(f"{__name__}.{module}"), attribute)
+            function = load(name, module) if name == asked else _listed
             app.command(name, help=function.__doc__ or summary, short_help=summary, rich_help_panel=panel)(
                 function
             )
@@ -80,16 +88,14 @@ def build(asked: str | None) -> typer.Typer:
 
 def main() -> None:
     asked = next((word for word in sys.argv[1:] if not word.startswith("-")), None)
-    # The libraries make many objects that live to the end, and the collector would walk them over and over.
-    gc.set_threshold(1_000_000)
+    tune_process()
+    escape_unprintable()
     try:
-        if asked:
-            start_libraries()
         build(asked)(prog_name="caifeng")
     except (CaifengError, OSError) as error:
-        from caifeng.pipeline.cli.terminal import complain
-
         complain(error)
         sys.exit(1)
+    except KeyboardInterrupt:
+        sys.exit(128 + signal.SIGINT)
     finally:
-        gc.freeze()
+        gc.freeze()  # spares the collector a last walk at exit

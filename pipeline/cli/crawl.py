@@ -4,17 +4,20 @@ import signal
 from dataclasses import asdict
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from caifeng import CaifengError
 from caifeng.pipeline.cli import terminal
+from caifeng.pipeline.cli.funnel import show_funnel
 from caifeng.pipeline.cli.options import JsonOption, ProjectOption, SkipOption
-
-if TYPE_CHECKING:
-    from caifeng.pipeline.crawl import Outcome
-    from caifeng.pipeline.project import Project
+from caifeng.pipeline.crawl import Outcome, crawl_sources
+from caifeng.pipeline.crawl.run import preview_source
+from caifeng.pipeline.demo import best_pairs, crawl_demo, demo_project
+from caifeng.pipeline.project import Project
+from caifeng.pipeline.schedule import follow_schedule
+from caifeng.pipeline.storage.layout import FILE
 
 PREVIEW_ROWS = 10
 PREVIEW_CHARS = 80
@@ -29,9 +32,6 @@ def crawl(
     ] = False,
     as_json: JsonOption = False,
 ) -> None:
-    from caifeng.pipeline.crawl import crawl_sources
-    from caifeng.pipeline.project import Project
-    from caifeng.pipeline.storage.layout import FILE
 
     opened = Project(project, terminal.Bars()).existing()
     if not opened.settings.sources:
@@ -46,8 +46,7 @@ def crawl(
     return _exit_on_failure(outcomes)
 
 
-def _preview(project: "Project", names: list[str], as_json: bool) -> None:
-    from caifeng.pipeline.crawl.run import preview_source
+def _preview(project: Project, names: list[str], as_json: bool) -> None:
 
     if len(names) != 1:
         raise CaifengError(f"--preview takes one source. Choose from {', '.join(names)}.")
@@ -62,14 +61,14 @@ def _preview(project: "Project", names: list[str], as_json: bool) -> None:
         raise CaifengError(f"{names[0]}: {failure}")
 
 
-def _show_outcomes(outcomes: list["Outcome"]) -> None:
+def _show_outcomes(outcomes: list[Outcome]) -> None:
     rows = [
         [o.source, o.pages, o.rows, o.errors, "failed" if o.failure else o.note or "ok"] for o in outcomes
     ]
     terminal.print_table(["source", "pages", "new rows", "errors", "ending"], rows)
 
 
-def _exit_on_failure(outcomes: list["Outcome"]) -> None:
+def _exit_on_failure(outcomes: list[Outcome]) -> None:
     failed = [outcome for outcome in outcomes if outcome.failure]
     for outcome in failed:
         terminal.complain(f"{outcome.source}: {outcome.failure}")
@@ -87,9 +86,6 @@ def schedule(project: ProjectOption = Path(), skip: SkipOption = None) -> None:
 
     signal.signal(signal.SIGTERM, stop)
     try:
-        from caifeng.pipeline.project import Project
-        from caifeng.pipeline.schedule import follow_schedule
-
         follow_schedule(Project(project), say, skip or ())
     except KeyboardInterrupt:
         say("stopped")
@@ -100,10 +96,6 @@ def demo(
         "caifeng-demo"
     ),
 ) -> None:
-    import pyarrow.parquet as pq
-
-    from caifeng.pipeline.cli.funnel import show_funnel
-    from caifeng.pipeline.demo import crawl_demo, demo_project
 
     project = demo_project(folder, terminal.Bars())
     with project.store.locked():
@@ -115,9 +107,8 @@ def demo(
     terminal.say("")
     show_funnel(funnel)
     terminal.say("")
-    pairs = pq.read_table(folder / "export" / "pairs", columns=["context", "response", "score"])
-    best = pairs.sort_by([("score", "descending")]).slice(0, DEMO_PAIRS).to_pylist()
-    terminal.say(f"The {len(best)} best-scored of {len(pairs):,} pairs:")
+    best, count = best_pairs(project, DEMO_PAIRS)
+    terminal.say(f"The {len(best)} best-scored of {count:,} pairs:")
     terminal.print_table(
         ["generated context", "response"], [[pair["context"], pair["response"]] for pair in best]
     )

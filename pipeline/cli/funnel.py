@@ -4,7 +4,7 @@ from dataclasses import asdict
 from typing import Any
 
 from caifeng.pipeline.cli import terminal
-from caifeng.pipeline.export.exporter import read_manifest
+from caifeng.pipeline.export.manifest import read_manifest
 from caifeng.pipeline.project import Project
 from caifeng.pipeline.stages.funnel import Funnel
 
@@ -16,10 +16,8 @@ def funnel_json(funnel: Funnel) -> list[dict[str, Any]]:
 def show_funnel(funnel: Funnel) -> None:
     rows = []
     for stage, tally in funnel.items():
-        notes = [tally.main_reasons()]
-        notes += [f"splitting added {tally.pieces:,}"] * bool(tally.pieces)
-        notes += [f"{tally.unknown_likes:,} passed with unknown likes"] * bool(tally.unknown_likes)
-        rows.append((stage, tally.read, tally.kept, tally.rejected, "; ".join(filter(None, notes))))
+        notes = filter(None, [tally.main_reasons(), *tally.remarks()])
+        rows.append((stage, tally.read, tally.kept, tally.rejected, "; ".join(notes)))
     terminal.print_table(["stage", "read", "kept", "rejected", "mostly"], rows)
 
 

@@ -57,7 +57,7 @@ def with_flags(*settings_types: type) -> Callable[[Command], Command]:
 
 def given(settings_type: type, flags: dict[str, Any]) -> dict[str, Any]:
     """The flags of one dataclass that the user gave."""
-    return {f.name: flags[f.name] for f in fields(settings_type) if flags[f.name] is not None}
+    return {f.name: flags[f.name] for f in fields(settings_type) if flags.get(f.name) is not None}
 
 
 def flagged(names: Iterable[str], flags: dict[str, Any]) -> str:
@@ -82,7 +82,9 @@ def _parameters(settings_type: type) -> list[inspect.Parameter]:
     hints = typing.get_type_hints(settings_type)
     parameters = []
     for field in fields(settings_type):
-        hint = list[str] if typing.get_origin(hints[field.name]) is tuple else hints[field.name]
+        hint = hints[field.name]
+        if typing.get_origin(hint) is tuple:
+            hint = list[typing.get_args(hint)[0]]  # type: ignore[misc]
         shown = False if field.default in (None, ()) else str(field.default)
         names = [field.metadata["flag"]] if "flag" in field.metadata else []
         option = typer.Option(*names, help=field.metadata["help"], show_default=shown)

@@ -77,9 +77,9 @@ def status(project: ProjectOption = Path(), as_json: JsonOption = False) -> None
     terminal.say("")
     show_funnel(found["funnel"])
     terminal.say("")
-    stale = [stage for stage, parts in found["pending_parts"].items() if parts] + ["export"] * (
-        not export["current"]
-    )
+    stale = [stage for stage, parts in found["pending_parts"].items() if parts]
+    if not export["current"]:
+        stale.append("export")
     terminal.say(f"Export: {export['sentences']:,} sentences, {export['pairs']:,} pairs")
     terminal.say(f"Out of date: {', '.join(stale)}" if stale else "Everything is up to date.")
     if found["unfinished_forget"]:

@@ -1,4 +1,4 @@
-"""A command for each stage. Its flags are the stage's settings, for this call only."""
+"""A command for each stage, and for the export. Its flags are that table of the settings."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -11,26 +11,25 @@ from caifeng.pipeline.cli import terminal
 from caifeng.pipeline.cli.funnel import show_result
 from caifeng.pipeline.cli.options import JsonOption, ProjectOption, SkipOption, from_flags, given, with_flags
 from caifeng.pipeline.cli.project import RayOption
-from caifeng.pipeline.export.options import Export
 from caifeng.pipeline.project import Project
 from caifeng.pipeline.readers import ReadOptions
 from caifeng.pipeline.settings import Settings
-from caifeng.pipeline.stages.curation import STAGES
+from caifeng.pipeline.settings.export import Export
+from caifeng.pipeline.settings.validation import sentence
 from caifeng.pipeline.standalone import stage_files
 
 
-def _command(stage: str) -> Callable[..., None]:
+def stage_command(stage: str) -> Callable[..., None]:
     table = type(getattr(Settings(), stage))
 
     @with_flags(table, ReadOptions)
     def command(
-        files: Annotated[
-            list[Path] | None, typer.Argument(help="Run alone on these, not on a project.")
+        inputs: Annotated[
+            list[Path] | None,
+            typer.Argument(metavar="[FILES]...", help="Run alone on these, not on a project."),
         ] = None,
-        output: Annotated[
-            Path | None, typer.Option("--output", "-o", help="Parquet file for kept rows.")
-        ] = None,
-        rejected: Annotated[Path | None, typer.Option(help="Parquet file for dropped rows.")] = None,
+        output: Annotated[Path | None, typer.Option("--output", "-o", help="The file for kept rows.")] = None,
+        rejected: Annotated[Path | None, typer.Option(help="The file for dropped rows.")] = None,
         project: Annotated[
             Path | None, typer.Option("--project", "-p", help="The project; with files, only its settings.")
         ] = None,
@@ -39,11 +38,14 @@ def _command(stage: str) -> Callable[..., None]:
         as_json: JsonOption = False,
         **flags: Any,
     ) -> None:
-        if not files:
-            if output or rejected or given(ReadOptions, flags):
+        values, reading = given(table, flags), given(ReadOptions, flags)
+        if not inputs:
+            source = reading.pop("source", None) if values else None
+            if output or rejected or reading:
                 raise CaifengError(f"those options are for files: caifeng {stage} FILE -o OUT.parquet")
             opened = Project(project or ".", terminal.Bars(), ray=ray)
-            opened.settings = opened.settings.changed(stage, given(table, flags))
+            if values:
+                opened.save_settings(stage, values, source)
             show_result(opened.stage(stage, skip or []), as_json)
             return
         if ray is not None:
@@ -52,16 +54,16 @@ def _command(stage: str) -> Callable[..., None]:
             raise CaifengError(f"--skip works on a project. On files, {stage} is the only stage that runs.")
         if not output:
             raise CaifengError("say where the kept rows go: -o OUT.parquet")
-        settings = (Project(project).existing().settings if project else Settings()).changed(
-            stage, given(table, flags)
-        )
+        try:
+            settings = (Project(project).existing().settings if project else Settings()).changed(
+                stage, values
+            )
+        except ValueError as error:
+            raise CaifengError(sentence(error)) from None
         options = from_flags(ReadOptions, flags)
-        show_result(stage_files(stage, files, output, rejected, settings, options, terminal.Bars()), as_json)
+        show_result(stage_files(stage, inputs, output, rejected, settings, options, terminal.Bars()), as_json)
 
     return command
-
-
-likes, clean, length, toxicity, dedup, backtranslate = map(_command, STAGES)
 
 
 @with_flags(Export)
@@ -74,5 +76,6 @@ def export(
 ) -> None:
     """Curate what is out of date, and write the shards. Sentences that have a context become pairs."""
     opened = Project(project, terminal.Bars(), ray=ray)
-    opened.settings = opened.settings.changed("export", given(Export, flags))
+    if values := given(Export, flags):
+        opened.save_settings("export", values)
     show_result(opened.update(skip or [], generate=False), as_json, opened)

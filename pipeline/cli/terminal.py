@@ -39,10 +39,16 @@ def complain(error: Exception | str) -> None:
     if isinstance(error, OSError) and error.strerror:
         error = f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
     note(f"error: {error}")
+    for line in "\n".join(getattr(error, "__notes__", [])).splitlines():
+        note(line)
 
 
 def print_json(result: Any) -> None:
-    sys.stdout.write(json.dumps(result, ensure_ascii=False, default=str) + "\n")
+    """As UTF-8, whatever the code page. A file name's invalid bytes become question marks."""
+    line = json.dumps(result, ensure_ascii=False, default=str) + "\n"
+    if sys.stdout:
+        sys.stdout.flush()
+        sys.stdout.buffer.write(line.encode(errors="replace"))
 
 
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

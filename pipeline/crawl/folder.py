@@ -1,6 +1,6 @@
 """What a project keeps about one source, under crawl/NAME/.
 
-A crawl only appends to the spool. Settling turns the spool into a raw batch, then saves the checkpoint,
+A crawl only appends to the spool. `commit_spool` turns the spool into a raw batch, then saves the checkpoint,
 then deletes the spool. Each step can be repeated, so a kill at any point loses and doubles nothing.
 """
 
@@ -21,7 +21,9 @@ from caifeng.atomic import replacing
 from caifeng.crawlers.checkpoint import Checkpoint
 from caifeng.crawlers.records import Reply, Row, Visit, decode
 from caifeng.pipeline.schema import ROW, Chunk, make_table
-from caifeng.pipeline.storage.store import Store, read_json, write_json
+from caifeng.pipeline.storage.json_files import read_json, write_json
+from caifeng.pipeline.storage.layout import CRAWL
+from caifeng.pipeline.storage.store import Store
 
 REPLY = pa.schema(dict.fromkeys(["context", "response", "thread", "item"], pa.string()))
 CHUNK_LINES = 10_000
@@ -31,14 +33,14 @@ HISTORY_LENGTH = 100
 class SourceFolder:
     def __init__(self, root: Path, name: str) -> None:
         self.name = name
-        self.path = root / "crawl" / name
+        self.path = root / CRAWL / name
         self.checkpoint = self.path / "checkpoint.sqlite"
         self.spool = self.path / "spool.jsonl"
         self.pairs = self.path / "pairs"
         self._history = self.path / "history.json"
         self._served = self.path / "served_until.txt"
 
-    def settle(self, store: Store) -> int:
+    def commit_spool(self, store: Store) -> int:
         """Store what is new in the spool, and say how many rows that was. Needs the project's lock."""
         if not self.spool.exists():
             return 0
@@ -70,7 +72,7 @@ class SourceFolder:
                     elif isinstance(record, Reply) and checkpoint.learn(record):
                         pairs.append(vars(record))
                 if pairs:
-                    table = store.tombstones().spare(
+                    table = store.tombstones().without_forgotten(
                         pa.Table.from_pylist(pairs, REPLY), ["context", "response"]
                     )
                     with replacing(self.pairs / f"{digest[:16]}-{number:04}.parquet", durable=True) as out:

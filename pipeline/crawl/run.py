@@ -1,24 +1,39 @@
 """Crawling the sources of a project."""
 
 from collections.abc import Sequence
-from contextlib import closing
+from contextlib import AbstractContextManager, closing
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import Protocol, Self
 
 from caifeng import CaifengError
 from caifeng.crawlers.process import CrawlProcess
 from caifeng.crawlers.records import Row, Status, decode
 from caifeng.crawlers.settings import SourceSettings
-from caifeng.pipeline import forget as forgetting
 from caifeng.pipeline.crawl.folder import SourceFolder
+from caifeng.pipeline.progress import Progress
+from caifeng.pipeline.settings import Settings
 from caifeng.pipeline.settings.sources import parse_source
-
-if TYPE_CHECKING:
-    from caifeng.pipeline.project import Project
+from caifeng.pipeline.storage.store import Store
 
 INTERRUPTED = "interrupted; the next crawl carries on"
 UNFINISHED = {"failure": "not finished: it is still running, or was interrupted"}
+
+
+class Crawlable(Protocol):
+    """What crawling needs of a `Project`."""
+
+    root: Path
+    store: Store
+    progress: Progress
+
+    @property
+    def settings(self) -> Settings: ...
+
+    def existing(self) -> Self: ...
+
+    def locked(self) -> AbstractContextManager[None]: ...
 
 
 @dataclass
@@ -39,7 +54,7 @@ def now() -> str:
     return datetime.now(UTC).isoformat(timespec="seconds")
 
 
-def choose_sources(project: "Project", names: Sequence[str] = ()) -> dict[str, SourceSettings]:
+def choose_sources(project: Crawlable, names: Sequence[str] = ()) -> dict[str, SourceSettings]:
     tables = project.existing().settings.sources
     for name in names:
         if name not in tables:
@@ -48,18 +63,17 @@ def choose_sources(project: "Project", names: Sequence[str] = ()) -> dict[str, S
     return {name: parse_source(name, tables[name]) for name in names or tables}
 
 
-def crawl_sources(project: "Project", names: Sequence[str] = ()) -> list[Outcome]:
+def crawl_sources(project: Crawlable, names: Sequence[str] = ()) -> list[Outcome]:
     """Crawl the named sources, or all. A source that fails keeps its rows and does not stop the others."""
     sources = choose_sources(project, names)
     with project.store.locked():
         return [crawl_source(project, name, source) for name, source in sources.items()]
 
 
-def crawl_source(project: "Project", name: str, source: SourceSettings) -> Outcome:
+def crawl_source(project: Crawlable, name: str, source: SourceSettings) -> Outcome:
     folder = SourceFolder(project.root, name)
     outcome = Outcome(name, failure=INTERRUPTED)
-    with project.store.locked():
-        forgetting.finish(project)  # or an unfinished request would take this crawl's rows too
+    with project.locked():
         project.store.batches()  # a damaged one is named before a crawl that could not be stored
         history = [
             crawl if crawl["ended"] else crawl | {"failure": INTERRUPTED} for crawl in folder.history()
@@ -69,14 +83,14 @@ def crawl_source(project: "Project", name: str, source: SourceSettings) -> Outco
         folder.write_history([*history, {"started": started, "ended": None} | asdict(outcome) | UNFINISHED])
         project.progress.note(f"{name}: crawling")
         try:
-            outcome.rows = folder.settle(project.store)
+            outcome.rows = folder.commit_spool(project.store)
             try:
                 with project.progress.task(f"crawl {name}", None):
                     _fill_spool(
                         CrawlProcess(source, project.root.absolute(), folder.checkpoint), folder, outcome
                     )
             finally:
-                outcome.rows += folder.settle(project.store)
+                outcome.rows += folder.commit_spool(project.store)
         except CaifengError as error:  # a damaged checkpoint concerns this source alone
             outcome.failure = str(error)
         finally:
@@ -96,7 +110,7 @@ def _fill_spool(job: CrawlProcess, folder: SourceFolder, outcome: Outcome) -> No
                 outcome.failure, outcome.note = record.failure, record.note
 
 
-def preview_source(project: "Project", name: str, limit: int) -> tuple[list[Row], str | None]:
+def preview_source(project: Crawlable, name: str, limit: int) -> tuple[list[Row], str | None]:
     """The first rows of a source, and the cause if it failed before giving them. Nothing is stored."""
     source = choose_sources(project, [name])[name].for_preview()
     rows: list[Row] = []
@@ -108,11 +122,3 @@ def preview_source(project: "Project", name: str, limit: int) -> tuple[list[Row]
             elif isinstance(row := decode(record), Row):
                 rows.append(row)
     return rows[:limit], None
-
-
-def forget_source(project: "Project", name: str) -> None:
-    """Drop a source's checkpoint, spool and reply pairs, so that its next crawl starts afresh."""
-    with project.store.locked():
-        # Looked up, not joined: an imported file's name is a source too, and may be any path.
-        if name in (folder.name for folder in project.root.glob("crawl/*/")):
-            SourceFolder(project.root, name).forget()

@@ -1,18 +1,15 @@
 """How the sources of a project have fared, and when each is next due."""
 
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from caifeng.pipeline.crawl.folder import SourceFolder
-from caifeng.pipeline.crawl.run import choose_sources
-
-if TYPE_CHECKING:
-    from caifeng.pipeline.project import Project
+from caifeng.pipeline.crawl.run import Crawlable, choose_sources
 
 RECENT = 10
 
 
-def source_status(project: "Project") -> list[dict[str, Any]]:
+def source_status(project: Crawlable) -> list[dict[str, Any]]:
     """For each source: `source`, `schedule`, `next_firing` and `history`, with the latest crawl last."""
     statuses = []
     for name, source in choose_sources(project).items():

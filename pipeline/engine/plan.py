@@ -1,22 +1,27 @@
 """Which parts a project should have for its batches and settings, and which of them it has."""
 
 import json
+import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
-from functools import cached_property
+from functools import cache
 from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from caifeng.pipeline.progress import Progress
 from caifeng.pipeline.settings import Settings
-from caifeng.pipeline.stages.curation import ONLY_DROP, column, without
-from caifeng.pipeline.stages.funnel import Funnel, Judged, Tally, value_counts
-from caifeng.pipeline.storage.parts import PartCache, read_part
-from caifeng.pipeline.storage.signatures import code_signature, sign
-from caifeng.pipeline.storage.store import Batch, Store
-
-RAW, SCORES, IMPORT = "raw", "scores", "import"
+from caifeng.pipeline.stages import all_stages, listed, stages_except
+from caifeng.pipeline.stages.funnel import IMPORT, Funnel, Judged, Tally
+from caifeng.pipeline.stages.own import versioned
+from caifeng.pipeline.stages.stage import Setup, Stage
+from caifeng.pipeline.storage.batches import Batch
+from caifeng.pipeline.storage.contexts import ContextCache
+from caifeng.pipeline.storage.layout import CACHE, CONTEXTS, KEPT, RAW, REJECTED
+from caifeng.pipeline.storage.parts import PartCache, read_part, unpacked_size
+from caifeng.pipeline.storage.signatures import sign
+from caifeng.pipeline.storage.store import Store
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,47 +30,73 @@ class Part:
 
     batch: Batch
     path: Path
-    signatures: dict[str, str]
+    signatures: dict[str, str]  # by stage
+
+    @property
+    def batch_number(self) -> int:
+        return self.batch.number
 
     @property
     def rows(self) -> int:
         return self.batch.parts[self.path.name]
+
+    def size(self) -> int:
+        return unpacked_size(self.path)
 
     def stem(self, stage: str) -> str:
         return f"{self.batch.folder_name}-{self.path.name.split('.')[0]}.{self.signatures[stage]}"
 
 
 class Plan:
-    def __init__(self, store: Store, settings: Settings, skip: Iterable[str] = ()) -> None:
-        self.store, self.settings = store, settings
-        self.stages = without(skip)
+    """Owns stages/, rejected/ and the cached scores. It names each part by a signature of all that the part
+    depends on, so a part that is out of date is simply absent. The runner fills it; the export, the report
+    and `explain` read it.
+    """
+
+    def __init__(
+        self, store: Store, settings: Settings, skip: Iterable[str] = (), progress: Progress | None = None
+    ) -> None:
+        self.store, self.skipped, root = store, sorted(set(listed(skip))), store.root
+        self.settings = replace(
+            settings, stages={name: versioned(own) for name, own in settings.stages.items()}
+        )
+        contexts = ContextCache(root / CONTEXTS)
+        self.setup = Setup(self.settings, progress or Progress(), store.tombstones(), contexts)
+        self.stages = stages_except(self.setup, self.skipped)
         self.batches = store.batches()
-        self.kept = {stage: PartCache(store.root / "stages" / stage) for stage in self.stages}
-        self.rejected = {
-            stage: PartCache(store.root / "rejected" / stage) for stage in [IMPORT, *self.stages]
-        }
-        self.scores = PartCache(store.root / "cache" / "toxicity")
-        self.contexts = store.root / "cache" / "contexts"
         self.parts = [
             Part(batch, store.folder(batch) / name, {RAW: sign(batch.number, batch.digest, name, rows)})
             for batch in self.batches
             for name, rows in batch.parts.items()
         ]
-        self._sign()
+        self.find_parts()
+        self._score_signatures: dict[str, str] = {}
+        for stage in self.stages.values():
+            self._sign(stage)
+
+    def find_parts(self) -> None:
+        """Look at the folders afresh."""
+        root = self.store.root
+        self.kept = {name: PartCache(root / KEPT / name) for name in self.stages}
+        self.rejected = {name: PartCache(root / REJECTED / name) for name in [IMPORT, *self.stages]}
+        self._scores = {name: PartCache(root / CACHE / name) for name, s in self.stages.items() if s.scorer}
 
     def before(self, stage: str) -> str:
         """The stage whose kept rows `stage` reads."""
-        return [RAW, *self.stages][self.stages.index(stage)]
+        return [RAW, *self.stages][list(self.stages).index(stage)]
 
     @property
     def last_curation(self) -> str:
         """The stage whose kept rows are the sentences."""
-        return [RAW, *(stage for stage in self.stages if stage != "backtranslate")][-1]
+        return [RAW, *(name for name, stage in self.stages.items() if not stage.pairs)][-1]
+
+    @property
+    def last_pairing(self) -> str | None:
+        """The stage whose kept rows are the pairs, unless they are skipped."""
+        return [None, *(name for name, stage in self.stages.items() if stage.pairs)][-1]
 
     def is_done(self, stage: str, part: Part) -> bool:
-        return stage == RAW or all(
-            part.stem(stage) in shelves[stage] for shelves in (self.kept, self.rejected)
-        )
+        return stage == RAW or all(part.stem(stage) in side[stage] for side in (self.kept, self.rejected))
 
     def pending(self, stage: str) -> list[Part]:
         return [part for part in self.parts if not self.is_done(stage, part)]
@@ -89,19 +120,42 @@ class Plan:
     def save(self, stage: str, part: Part, judged: Judged) -> None:
         note = {"tally": json.dumps(asdict(judged.tally))}
         self.rejected[stage].put(part.stem(stage), judged.rejected.replace_schema_metadata(note))
-        if stage in ONLY_DROP and not judged.tally.rejected:
-            self.kept[stage].copy(part.stem(stage), self.path(self.before(stage), part))
-        else:
+        record = self.stages[stage]
+        if record.adds or record.rewrites or judged.tally.rejected:
             self.kept[stage].put(part.stem(stage), judged.kept)
+        else:
+            self.kept[stage].copy(part.stem(stage), self.path(self.before(stage), part))
+
+    def read_scores(self, stage: str, part: Part) -> pa.Table | None:
+        stem = self._scores_stem(stage, part)
+        return self._scores[stage].read(stem) if stem in self._scores[stage] else None
+
+    def save_scores(self, stage: str, part: Part, scores: pa.Table) -> None:
+        self._scores[stage].put(self._scores_stem(stage, part), scores)
+
+    def prepare(self) -> None:
+        """Before a run: check raw, and delete what is out of date, so that no folder holds a row twice."""
+        self.store.verify(self.batches)
+        broken = dict(self.broken())
+        for stem, rows in broken.items():
+            if stem not in self.rejected[IMPORT]:
+                self.rejected[IMPORT].put(stem, rows)
+        self.rejected[IMPORT].keep_only(broken)
+        for name in self.stages:
+            for side in (self.kept, self.rejected):
+                side[name].keep_only([part.stem(name) for part in self.parts])
+        for name, scores in self._scores.items():
+            scores.keep_only([self._scores_stem(name, part) for part in self.parts])
+        in_use = {IMPORT, *(stage.name for stage in all_stages(self.settings) if stage.enabled(self.setup))}
+        for side_name in (KEPT, REJECTED):
+            for folder in self.store.root.glob(f"{side_name}/*/"):
+                if folder.name not in in_use:
+                    shutil.rmtree(folder)
 
     def funnel(self) -> Funnel:
         """The tallies of the parts that are done."""
-        rows = sum(part.rows for part in self.parts)
-        tallies = [Tally(read=rows, kept=rows)]
-        for _, broken in self.broken(["reason"]):
-            reasons = value_counts(column(broken, "reason"))
-            tallies.append(Tally(read=len(broken), rejected=len(broken), reasons=reasons))
-        funnel = {IMPORT: Tally.total(tallies)}
+        broken = (rows for _, rows in self.broken(["reason"]))
+        funnel = {IMPORT: Tally.of_import(sum(part.rows for part in self.parts), broken)}
         for stage in self.stages:
             done = (part for part in self.parts if self.is_done(stage, part))
             funnel[stage] = Tally.total(self._tally(stage, part) for part in done)
@@ -111,42 +165,32 @@ class Plan:
         footer = pq.read_metadata(self.rejected[stage].path(part.stem(stage)))
         return Tally(**json.loads(footer.metadata[b"tally"]))
 
-    @cached_property
-    def _scoring(self) -> str:
-        return self.settings.toxicity.scoring_signature()
+    def _scores_stem(self, stage: str, part: Part) -> str:
+        name, signature = part.stem(self.before(stage)).split(".")
+        return f"{name}.{sign(signature, self._score_signatures[stage])}"
 
-    def _toxicity_signature(self) -> str:
-        # A model counts by its content, not by how its path is spelled.
-        return sign(replace(self.settings.toxicity, model=None), self._scoring)
+    def _sign(self, stage: Stage) -> None:
+        @cache
+        def signed(kinds: tuple[str, ...], source: str | None = None) -> str:
+            settings = self.settings if source is None else self.settings.for_source(source)
+            return stage.sign(replace(self.setup, settings=settings), kinds)
 
-    def backtranslate_signature(self) -> str:
-        """Contexts are cleaned and detoxified too, even when the sentences are not."""
-        filters = self.settings.clean, self._toxicity_signature(), code_signature("toxicity")
-        forgotten = sorted(self.store.tombstones().stones)  # a context may hold one
-        return sign(
-            self.settings.backtranslate.signature(), code_signature("backtranslate"), filters, forgotten
-        )
-
-    def _sign(self) -> None:
-        settings = self.settings
-        own = dict(settings.tables()) | {"toxicity": self._toxicity_signature()}
-        if "backtranslate" in self.stages:
-            own["backtranslate"] = self.backtranslate_signature()
-        for stage in self.stages:
-            before, how = self.before(stage), sign(code_signature(stage), own[stage])
-            so_far = self._cumulative(before) if stage == "dedup" else {}
-            for part in self.parts:
-                splits = stage == "clean" and "highlight" in part.batch.kinds and settings.length.max_chars
-                part.signatures[stage] = sign(
-                    part.signatures[before], how, splits, so_far.get(part.batch.number)
-                )
-                if stage == "toxicity":
-                    part.signatures[SCORES] = sign(
-                        part.signatures[before], code_signature(stage), self._scoring
-                    )
+        signed(())  # a missing model or file is named even if there are no rows yet
+        before = self.before(stage.name)
+        so_far = self._cumulative(before) if stage.cumulative else {}
+        for part in self.parts:
+            kinds = tuple(part.batch.kinds)
+            sources = (source for source in part.batch.sources if source in self.settings.per_source)
+            unusual = [(one, signed(kinds, one)) for one in sources if signed(kinds, one) != signed(kinds)]
+            part.signatures[stage.name] = sign(
+                part.signatures[before], signed(kinds), unusual, so_far.get(part.batch.number)
+            )
+        if stage.scorer:
+            scoring = stage.scorer(self.settings).scoring_signature()
+            self._score_signatures[stage.name] = sign(stage.code_signature(), scoring)
 
     def _cumulative(self, stage: str) -> dict[int, str]:
-        """For each batch, a signature of its rows and all earlier ones: what its duplicates depend on."""
+        """For each batch, a signature of its rows and all earlier ones."""
         signature, by_batch = "", {}
         for part in self.parts:
             by_batch[part.batch.number] = signature = sign(signature, part.signatures[stage])

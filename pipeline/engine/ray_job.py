@@ -13,7 +13,6 @@ from typing import Self
 from caifeng import CaifengError
 from caifeng.pipeline.engine.plan import Plan
 from caifeng.pipeline.settings import Settings
-from caifeng.pipeline.stages.curation import STAGES
 from caifeng.pipeline.storage.signatures import sign
 from caifeng.pipeline.storage.store import Store
 
@@ -36,7 +35,7 @@ def edition_reader() -> Callable[[], str]:
 
 
 @dataclass(frozen=True)
-class Job:
+class RayJob:
     token: Path  # a new folder in the project, which only the true folder has, and only while it is locked
     root: Path = field(compare=False)
     settings: Settings = field(compare=False)
@@ -50,7 +49,7 @@ class Job:
             plan.store.new_scratch().absolute(),
             plan.store.root.absolute(),
             plan.settings.anchored(Path.cwd()),
-            [stage for stage in STAGES if stage not in plan.stages],
+            plan.skipped,
             edition_reader()(),
             _signature(plan),
         )
@@ -64,7 +63,7 @@ class Job:
 
 
 @lru_cache(1)
-def plan_on_worker(job: Job) -> Plan:
+def plan_on_worker(job: RayJob) -> Plan:
     """Every worker checks for itself, since a node may join in the middle of a run."""
     import ray
 

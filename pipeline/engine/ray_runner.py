@@ -3,19 +3,18 @@
 from collections import deque
 from collections.abc import Generator, Iterator
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import pyarrow as pa
 
 from caifeng import CaifengError
+from caifeng.pipeline import generators
 from caifeng.pipeline.engine.plan import Part, Plan
 from caifeng.pipeline.engine.ray_cluster import Cluster, Node
-from caifeng.pipeline.engine.ray_job import Job, edition_reader, plan_on_worker
+from caifeng.pipeline.engine.ray_job import RayJob, edition_reader, plan_on_worker
 from caifeng.pipeline.engine.runner import Runner
-from caifeng.pipeline.progress import Progress
-from caifeng.pipeline.stages.backtranslate import Spread
-from caifeng.pipeline.storage.parts import PartCache
 
 RETRIES = 3  # of work whose worker died
 
@@ -35,16 +34,20 @@ class Actors(NamedTuple):
         return cls(sum(node.cpus for node in nodes), 1, 0)
 
 
-class ClusterRunner(Runner):
-    """Dedup and the choice among contexts stay on this machine."""
+class ClusterRunner(Runner[Part]):
+    """The stages that need all parts stay on this machine, but for the writing of contexts."""
 
-    def __init__(self, plan: Plan, progress: Progress, cluster: Cluster) -> None:
-        super().__init__(plan, progress)
+    plan: Plan
+
+    def __init__(self, plan: Plan, cluster: Cluster, *, generate: bool = True) -> None:
+        super().__init__(plan, generate=generate)
         self._cluster, self._stack = cluster, ExitStack()
+        if not plan.settings.backtranslate.server:  # a server does the work itself, and its key stays here
+            self.setup = replace(self.setup, write_elsewhere=self._on_actors)
 
-    def run(self, *, generate: bool = True) -> None:
+    def run(self) -> None:
         with self._stack:
-            super().run(generate=generate)
+            super().run()
 
     @cached_property
     def _joined(self) -> tuple[list[Node], Any]:
@@ -52,49 +55,44 @@ class ClusterRunner(Runner):
         nodes = self._stack.enter_context(self._cluster.connected())
         import ray
 
-        job = Job.of(self.plan)
+        job = RayJob.of(self.plan)
         for node, edition in zip(nodes, _on_each(nodes, edition_reader()), strict=True):
             job.check_edition(node.address, edition)
         stored = ray.put(job)
         _on_each(nodes, _check, stored)
         cpus, gpus = sum(node.cpus for node in nodes), sum(node.gpus for node in nodes)
-        self.progress.note(f"Ray: {len(nodes)} nodes, {cpus} CPUs, {gpus} GPUs")
+        self.setup.progress.note(f"Ray: {len(nodes)} nodes, {cpus} CPUs, {gpus} GPUs")
         return nodes, stored
 
-    def _descend_all(self, parts: list[Part]) -> Generator[None, None, None]:
+    def spread_row_stages(self, names: list[str], parts: list[Part]) -> Generator[object, None, None]:
         _, job = self._joined
         import ray
 
-        task = ray.remote(num_cpus=1, max_retries=RETRIES, scheduling_strategy="SPREAD")(_descend)
+        task = ray.remote(num_cpus=1, max_retries=RETRIES, scheduling_strategy="SPREAD")(_run_row_stages)
         places = {part: at for at, part in enumerate(self.plan.parts)}
-        running = deque(task.remote(job, places[part]) for part in parts)
+        running = deque(task.remote(job, names, places[part]) for part in parts)
         try:
             while running:
                 yield ray.get(running.popleft())
         finally:
             for reference in running:
                 ray.cancel(reference, force=True)
-        self._take_stock()
+        self._find_written(names, parts)
 
-    def _take_stock(self) -> None:
+    def _find_written(self, names: list[str], parts: list[Part]) -> None:
         """Find what the workers wrote, and check that it is whole."""
         plan = self.plan
-        for stage in self.by_part:
-            for shelves in (plan.kept, plan.rejected):
-                shelves[stage] = PartCache(shelves[stage].folder)
-            if plan.pending(stage):
+        plan.find_parts()
+        for stage in names:
+            if not all(plan.is_done(stage, part) for part in parts):
                 raise CaifengError(
                     f"{plan.kept[stage].folder} lacks parts that Ray's workers wrote. If the shared file "
                     "system is slow to show new files, run again to carry on."
                 )
 
-    def _spread(self) -> Spread | None:
-        # A server does the work itself, and its key stays on this machine.
-        return None if self.settings.backtranslate.server else self._on_actors
-
     def _on_actors(self, groups: list[list[str]]) -> Generator[pa.Table, None, None]:
         nodes, job = self._joined
-        actors = Actors.filling(nodes, large=self.settings.backtranslate.is_language_model)
+        actors = Actors.filling(nodes, large=self.plan.settings.backtranslate.is_language_model)
         yield from _Pool(job, actors, groups).results()
 
 
@@ -163,18 +161,19 @@ def _on_each(nodes: list[Node], function: Any, *args: Any) -> list[Any]:
 # What follows runs on the workers.
 
 
-def _check(job: Job) -> None:
+def _check(job: RayJob) -> None:
     plan_on_worker(job)
 
 
-def _descend(job: Job, at: int) -> None:
+def _run_row_stages(job: RayJob, names: list[str], at: int) -> None:
     plan = plan_on_worker(job)
-    Runner(plan, Progress()).descend(plan.parts[at])
+    plan.find_parts()  # it may have been made before the stages that these follow had run
+    Runner(plan).run_row_stages(names, [plan.parts[at]])
 
 
 class _Writer:
-    def load(self, job: Job) -> None:
-        self._write = plan_on_worker(job).settings.backtranslate.writer()
+    def load(self, job: RayJob) -> None:
+        self._write = generators.writer(plan_on_worker(job).settings.backtranslate)
 
     def write(self, texts: list[str]) -> pa.Table:
         return self._write(texts)

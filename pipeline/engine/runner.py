@@ -1,145 +1,137 @@
-"""Make the parts of a plan that are missing."""
+"""The one driver: it takes parts through stages, wherever those parts are held."""
 
 import itertools
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Sequence
 from contextlib import closing
+from dataclasses import replace
+from typing import Generic, Protocol, TypeVar
 
 import pyarrow as pa
 
-from caifeng.filters.verdicts import Verdicts
-from caifeng.pipeline.engine.plan import IMPORT, SCORES, Part, Plan
-from caifeng.pipeline.progress import Progress
-from caifeng.pipeline.schema import SCORED, conform
-from caifeng.pipeline.stages import curation as stages
-from caifeng.pipeline.stages.backtranslate import Backtranslator, Spread
+from caifeng.pipeline.schema import column
 from caifeng.pipeline.stages.funnel import Judged
-from caifeng.pipeline.storage.parts import unpacked_size
+from caifeng.pipeline.stages.stage import Input, Setup, Stage
 from caifeng.pipeline.threads import default_workers, grouped, in_order
 
 GROUP_BYTES = 32_000_000  # of the parts that one worker holds at a time
-PART_BYTES = 500_000  # as many as take the time that a part's files take
+PART_BYTES = 500_000  # added to each part's size, for the fixed cost of its files
 
 
-class Runner:
-    def __init__(self, plan: Plan, progress: Progress) -> None:
-        self.plan, self.settings, self.progress = plan, plan.settings, progress
-        self.by_part = [stage for stage in plan.stages if stage in stages.BY_PART]
+class Sized(Protocol):
+    @property
+    def batch_number(self) -> int: ...
 
-    def run(self, *, generate: bool = True) -> None:
-        """The caller holds the lock."""
-        plan = self.plan
-        plan.store.verify(plan.batches)
-        self._copy_broken()
-        self._by_part()
-        if "dedup" in plan.stages:
-            self._dedup()
-        if "backtranslate" in plan.stages:
-            self._backtranslate(generate)
+    @property
+    def rows(self) -> int: ...
 
-    def _copy_broken(self) -> None:
-        shelf, stems = self.plan.rejected[IMPORT], []
-        for stem, rows in self.plan.broken():
-            stems.append(stem)
-            if stem not in shelf:
-                shelf.put(stem, rows)
-        shelf.keep_only(stems)
+    def size(self) -> int:
+        """In bytes."""
 
-    def _sweep(self, stage: str) -> list[Part]:
-        """Clear what is out of date first, so that a stage's folder never holds a row twice."""
-        plan = self.plan
-        for shelf in (plan.kept[stage], plan.rejected[stage]):
-            shelf.keep_only([part.stem(stage) for part in plan.parts])
-        if stage == "toxicity":
-            plan.scores.keep_only([part.stem(SCORES) for part in plan.parts])
-        return plan.pending(stage)
 
-    def _follow(self, name: str, parts: list[Part], done: Generator[None, None, None]) -> None:
-        """`done` does the work, and yields after each part. It is stopped before the lock is let go."""
-        if parts:
-            with closing(done), self.progress.task(name, sum(part.rows for part in parts)) as advance:
-                for _, part in zip(done, parts, strict=True):
-                    advance(part.rows)
+Part = TypeVar("Part", bound=Sized)
 
-    def _by_part(self) -> None:
-        pending = {part for stage in self.by_part for part in self._sweep(stage)}
-        parts = [part for part in self.plan.parts if part in pending]
-        self._follow(", ".join(self.by_part), parts, self._descend_all(parts))
 
-    def _descend_all(self, parts: list[Part]) -> Generator[None, None, None]:
-        workers = self.settings.workers or default_workers()
-        sizes = {part: unpacked_size(part.path) + PART_BYTES for part in parts}
-        groups = grouped(sizes, GROUP_BYTES, workers)
-        with closing(in_order(lambda group: self.descend(*group), groups, workers)) as done:
+class Workspace(Protocol[Part]):
+    """Where parts are held: a project's `Plan`, or a `MemoryPlan`."""
+
+    stages: dict[str, Stage]
+    parts: list[Part]
+    setup: Setup
+
+    def before(self, stage: str) -> str:
+        """The stage whose kept rows `stage` reads."""
+
+    def is_done(self, stage: str, part: Part) -> bool: ...
+
+    def read(self, stage: str, part: Part, columns: Sequence[str] | None = None) -> pa.Table:
+        """The rows that `stage` kept."""
+
+    def save(self, stage: str, part: Part, judged: Judged) -> None: ...
+
+    def read_scores(self, stage: str, part: Part) -> pa.Table | None: ...
+
+    def save_scores(self, stage: str, part: Part, scores: pa.Table) -> None: ...
+
+
+class Runner(Generic[Part]):
+    """Makes the parts that a workspace lacks. A project, a stage alone, `curate` and `explain` all call it.
+
+    Neighbouring stages that judge rows one by one run together, a few parts on each worker.
+    """
+
+    def __init__(self, plan: Workspace[Part], *, generate: bool = True) -> None:
+        self.plan, self.setup = plan, replace(plan.setup, generate=generate)
+
+    def run(self) -> None:
+        for needs_all, stages in itertools.groupby(self.plan.stages.values(), lambda stage: stage.needs_all):
+            if needs_all:
+                for stage in stages:
+                    self._run_on_all(stage)
+            else:
+                names = [stage.name for stage in stages]
+                parts = [part for part in self.plan.parts if any(self._is_due(name, part) for name in names)]
+                self._follow(", ".join(names), parts, self.spread_row_stages(names, parts))
+
+    def spread_row_stages(self, names: list[str], parts: list[Part]) -> Generator[object, None, None]:
+        """Share the parts out among the workers, and yield once for each that is finished."""
+        workers = self.setup.settings.workers or default_workers()
+        groups = grouped({part: part.size() + PART_BYTES for part in parts}, GROUP_BYTES, workers)
+        with closing(in_order(lambda group: self.run_row_stages(names, group), groups, workers)) as done:
             for group, _ in zip(groups, done, strict=True):
-                yield from [None] * len(group)
+                yield from group
 
-    def descend(self, *parts: Part) -> None:
-        """Take some parts through the stages that judge each row alone."""
+    def run_row_stages(self, names: list[str], parts: list[Part]) -> None:
         plan = self.plan
-        kept: dict[Part, pa.Table] = {}
-        for stage in self.by_part:
-            pending = [part for part in parts if not plan.is_done(stage, part)]
-            rows = {p: kept[p] if p in kept else plan.read(plan.before(stage), p) for p in pending}
+        kept: dict[Part, pa.Table] = {}  # by the stage before, which spares reading it back
+        for name in names:
+            due = [part for part in parts if self._is_due(name, part)]
+            rows = {part: kept[part] if part in kept else plan.read(plan.before(name), part) for part in due}
+            inputs = [Input.of(rows[p], p.batch_number, self._scores(name, p, rows[p])) for p in due]
             kept = {}
-            for part, judged in zip(pending, self._judge(stage, rows), strict=True):
-                plan.save(stage, part, judged)
-                kept[part] = judged.kept
+            for part, judged in zip(
+                due, plan.stages[name].judge(inputs, self.setup) if due else [], strict=True
+            ):
+                if judged:
+                    plan.save(name, part, judged)
+                    kept[part] = judged.kept
 
-    def _judge(self, stage: str, rows: dict[Part, pa.Table]) -> Iterator[Judged]:
-        if stage == "clean" and rows:
-            return stages.clean_together(list(rows.values()), self.settings)
-        if stage == "toxicity":
-            return (stages.toxicity(own, self.settings, self._scores(p, own)) for p, own in rows.items())
-        return (stages.BY_PART[stage](own, self.settings) for own in rows.values())
-
-    def _scores(self, part: Part, rows: pa.Table) -> pa.Table:
-        shelf, stem = self.plan.scores, part.stem(SCORES)
-        if stem in shelf:
-            return shelf.read(stem)
-        scores = self.settings.toxicity.score(stages.column(rows, "text"))
-        shelf.put(stem, scores)
+    def _scores(self, name: str, part: Part, rows: pa.Table) -> pa.Table | None:
+        if not (scorer := self.plan.stages[name].scorer):
+            return None
+        if (scores := self.plan.read_scores(name, part)) is None:
+            scores = scorer(self.setup.settings).score(column(rows, "text"))
+            self.plan.save_scores(name, part, scores)
         return scores
 
-    def _dedup(self) -> None:
-        plan, before = self.plan, self.plan.before("dedup")
-        if not (pending := self._sweep("dedup")):
+    def _run_on_all(self, stage: Stage) -> None:
+        plan, setup = self.plan, self.setup
+        if not (parts := [part for part in plan.parts if self._is_due(stage.name, part)]):
             return
-        start = next(at for at, part in enumerate(plan.parts) if part.batch is pending[0].batch)
-        earlier, later = plan.parts[:start], plan.parts[start:]
-        with self.progress.task("dedup: comparing", None):
-            wanted = [("dedup", part) for part in earlier] + [(before, part) for part in later]
-            read = in_order(lambda one: plan.read(*one, stages.DEDUP_COLUMNS), wanted, self.settings.workers)
-            settled = [next(read) for _ in earlier]
-            batches = [
-                [next(read) for _ in parts]
-                for _, parts in itertools.groupby(later, lambda part: part.batch.number)
-            ]
-            verdicts: dict[Part, Verdicts] = dict(
-                zip(later, stages.dedup(batches, self.settings, settled), strict=True)
-            )
-            del read, settled, batches
+        if stage.cumulative:
+            first = parts[0].batch_number
+            settled = [self._input(stage.name, part) for part in plan.parts if part.batch_number < first]
+            setup = replace(setup, settled=[*setup.settled, *settled])
+            parts = [part for part in plan.parts if part.batch_number >= first]
 
-        def save(part: Part) -> None:
-            plan.save("dedup", part, Judged.of(conform(plan.read(before, part), SCORED), verdicts[part]))
+        def save(result: tuple[Part, Judged | None]) -> None:
+            part, judged = result
+            if judged and not plan.is_done(stage.name, part):
+                plan.save(stage.name, part, judged)
 
-        self._follow("dedup", pending, in_order(save, pending, self.settings.workers))
+        results = stage.judge([self._input(plan.before(stage.name), part) for part in parts], setup)
+        self._follow(
+            stage.name, parts, in_order(save, zip(parts, results, strict=True), setup.settings.workers)
+        )
 
-    def _backtranslate(self, generate: bool) -> None:
-        plan, before = self.plan, self.plan.before("backtranslate")
-        if not (pending := self._sweep("backtranslate")) or not (generate or plan.contexts.exists()):
-            return
-        backtranslator = Backtranslator(self.settings, plan.contexts, plan.store.tombstones())
-        texts = {part: plan.read(before, part, ["text"]) for part in pending}
-        if generate:
-            backtranslator.generate(list(texts.values()), self.progress, self._spread())
-        else:
-            pending = [part for part in pending if backtranslator.knows(texts[part]["text"]).all()]
+    def _input(self, stage: str, part: Part) -> Input:
+        return Input(part.batch_number, lambda columns=None: self.plan.read(stage, part, columns))
 
-        def save(part: Part) -> None:
-            plan.save("backtranslate", part, backtranslator.judge(plan.read(before, part)))
+    def _is_due(self, name: str, part: Part) -> bool:
+        return not self.plan.is_done(name, part) and self.plan.is_done(self.plan.before(name), part)
 
-        self._follow("choosing contexts", pending, in_order(save, pending, self.settings.workers))
-
-    def _spread(self) -> Spread | None:
-        """Where contexts are written, if not on this machine."""
-        return None
+    def _follow(self, name: str, parts: list[Part], done: Generator[object, None, None]) -> None:
+        """Show progress while `done` does the work. It is closed before this returns, even on an error."""
+        if parts:
+            with closing(done), self.setup.progress.task(name, sum(part.rows for part in parts)) as advance:
+                for _, part in zip(done, parts, strict=True):
+                    advance(part.rows)

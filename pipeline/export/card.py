@@ -31,7 +31,7 @@ def dataset_card(manifest: dict[str, Any]) -> str:
         sizes = ", ".join(f"{SPLITS[split]} {count:,}" for split, count in splits.items())
         lines.append(f"| {config} | {sizes} | {CONFIGS[config]} |")
     if "pairs" in rows:
-        lines += ["", _writer(manifest["settings"]["backtranslate"])]
+        lines += ["", f"The contexts were written by {_models(manifest)}. A model's terms may apply to them."]
     lines += ["", "## Sources and licences", "", "| Source | Sentences | Licence |", "| --- | --- | --- |"]
     for source in manifest["sources"]:
         lines.append(f"| {_plain(source['source'])} | {source['rows']:,} | {_plain(source['licence'])} |")
@@ -43,10 +43,8 @@ def dataset_card(manifest: dict[str, Any]) -> str:
     return "\n".join(lines) + "\n"
 
 
-def _writer(settings: dict[str, Any]) -> str:
-    if name := settings.get("model_name") or settings.get("model"):
-        return f"The model {_plain(name)} wrote the contexts, and its terms may apply to them."
-    return "caifeng's bundled model wrote the contexts."
+def _models(manifest: dict[str, Any]) -> str:
+    return ", ".join(map(_plain, manifest.get("models", []))) or "a model"
 
 
 def _plain(text: str) -> str:

@@ -14,9 +14,10 @@ import pyarrow.compute as pc
 from caifeng.atomic import replacing
 from caifeng.filters.codepoints import utf8_buffers
 from caifeng.filters.dedup.keys import key_hashes
-from caifeng.pipeline.export.options import Export
-from caifeng.pipeline.stages.curation import column
+from caifeng.pipeline.schema import column
+from caifeng.pipeline.settings.export import Export
 from caifeng.pipeline.storage.parts import parquet_bytes
+from caifeng.pipeline.storage.signatures import sign_fields
 from caifeng.pipeline.threads import in_order
 
 
@@ -57,7 +58,7 @@ def _shards(rows: pa.Table, options: Export) -> Iterator[Shard]:
         test, valid = draw < options.test, draw > 1 - options.valid
         splits = {"train": order[~(test | valid)], "valid": order[valid], "test": order[test]}
     # A reader who listed an older export then fails to open its shards, rather than mixing two exports.
-    edition = zlib.crc32(repr(options).encode())
+    edition = zlib.crc32(sign_fields(options).encode())
     for name in {"text", "context"} & set(rows.column_names):
         edition ^= zlib.crc32(utf8_buffers(column(rows, name))[0].data)
     for split, chosen in splits.items():

@@ -3,18 +3,20 @@
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from caifeng.pipeline.engine.plan import RAW, Part, Plan
+from caifeng.pipeline.engine.plan import Part, Plan
+from caifeng.pipeline.stages.dedup import DEDUP
+from caifeng.pipeline.storage.layout import RAW
 
 ITEM = ["source", "item"]
 
 
 def outdated_ids(plan: Plan) -> pa.Array:
-    """An old row is spared if a present one was dropped as its duplicate, since it stands for that one."""
+    """The ids of earlier versions. One stays if a present row was dropped as its duplicate."""
     crawled = [part for part in plan.parts if part.batch.crawled]
     if len({part.batch.number for part in crawled}) < 2:
         return pa.array([], pa.string())
-    deduplicated = "dedup" in plan.stages
-    stage = plan.before("dedup") if deduplicated else plan.last_curation
+    deduplicated = DEDUP.name in plan.stages
+    stage = plan.before(DEDUP.name) if deduplicated else plan.last_curation
     rows = pa.concat_tables(plan.read(stage, part, ["id", *ITEM, "collected_at"]) for part in crawled)
     latest = rows.group_by(ITEM).aggregate([("collected_at", "max")])
     old = rows.join(latest, ITEM).filter(pc.field("collected_at") < pc.field("collected_at_max"))
@@ -23,9 +25,8 @@ def outdated_ids(plan: Plan) -> pa.Array:
     ids = old["id"].combine_chunks()
     if not (deduplicated and len(ids)):
         return ids
-    dropped = pa.concat_tables(plan.read_rejected("dedup", part, ["id", "detail"]) for part in plan.parts)
-    details = dropped.filter(~pc.field("id").isin(ids))["detail"]  # the twin's id, then its text
-    twins = pc.list_element(pc.split_pattern(details, " ", max_splits=1), 0)
+    dropped = pa.concat_tables(plan.read_rejected(DEDUP.name, part, ["id", "twin"]) for part in plan.parts)
+    twins = dropped.filter(~pc.field("id").isin(ids))["twin"]
     return ids.filter(pc.invert(pc.is_in(ids, twins.combine_chunks())))
 
 

@@ -7,7 +7,7 @@ from caifeng.pipeline import schema
 from caifeng.pipeline.schema import KINDS, Kind
 
 FORMATS = ("csv", "tsv", "json", "jsonl", "text", "parquet", "excel", "kindle", "weread")
-OWN_COLUMNS = frozenset({*schema.PAIR.names, "quality", "reason", "detail", "stage", "messages"})
+OWN_COLUMNS = frozenset({*schema.PAIR.names, "twin", "reason", "detail", "stage", "messages"})
 
 
 @dataclass(frozen=True, kw_only=True)

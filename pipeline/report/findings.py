@@ -12,14 +12,15 @@ import pyarrow.parquet as pq
 
 from caifeng.filters.clean import mask
 from caifeng.models.diversity import Diversity
-from caifeng.pipeline.engine.plan import IMPORT, RAW, Plan
-from caifeng.pipeline.export.exporter import read_manifest
+from caifeng.pipeline.engine.plan import Plan
+from caifeng.pipeline.export.manifest import read_manifest
 from caifeng.pipeline.report import histograms
 from caifeng.pipeline.report.histograms import Histogram
 from caifeng.pipeline.report.phrases import Phrase, shared_phrases
 from caifeng.pipeline.report.reading import counts, kept_paths, read_rows, rejected_paths, sample
 from caifeng.pipeline.report.rejections import HEAD, Group, Reason, duplicate_groups, reasons
-from caifeng.pipeline.stages.funnel import Funnel
+from caifeng.pipeline.stages.funnel import IMPORT, Funnel
+from caifeng.pipeline.storage.layout import RAW
 
 SAMPLED_SENTENCES = 50_000
 SAMPLED_CHARS = 500  # of each, which matters only when `length` lets long rows through

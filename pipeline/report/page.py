@@ -5,7 +5,6 @@ from importlib.resources import files
 from markupsafe import Markup
 
 from caifeng import __version__
-from caifeng.pipeline.engine.plan import IMPORT
 from caifeng.pipeline.report.findings import Findings, Source
 from caifeng.pipeline.report.markup import (
     NOTHING,
@@ -20,8 +19,8 @@ from caifeng.pipeline.report.markup import (
 )
 from caifeng.pipeline.report.rejections import Reason
 from caifeng.pipeline.settings import Settings
-from caifeng.pipeline.stages.curation import STAGES
-from caifeng.pipeline.stages.funnel import Funnel
+from caifeng.pipeline.stages import STAGES
+from caifeng.pipeline.stages.funnel import IMPORT, Funnel
 
 SHOWN_SOURCES, LISTED_SOURCES = 12, 1_000
 SHOWN_RUNS, PLOTTED_RUNS = 8, 400
@@ -82,7 +81,7 @@ def _notices(found: Findings) -> Markup:
 
 def _funnel(found: Findings, funnel: Funnel) -> Markup:
     widest, rows = max(tally.kept + tally.rejected for tally in funnel.values()), []
-    for stage in [IMPORT, *STAGES]:
+    for stage in dict.fromkeys([*funnel, *(one.name for one in STAGES if not one.name.startswith("decon"))]):
         if (tally := funnel.get(stage)) is None:
             rows.append(html('<li class="idle"><b>{}</b><small>skipped</small></li>', stage))
             continue

@@ -9,9 +9,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from caifeng.pipeline.engine.plan import IMPORT, RAW, Part, Plan
-from caifeng.pipeline.stages.curation import column
-from caifeng.pipeline.stages.funnel import value_counts
+from caifeng.pipeline.engine.plan import Part, Plan
+from caifeng.pipeline.schema import column
+from caifeng.pipeline.stages.funnel import IMPORT, value_counts
+from caifeng.pipeline.storage.layout import RAW
 from caifeng.pipeline.storage.parts import read_part
 
 

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from caifeng.pipeline.report.reading import read_coded, read_rows
-from caifeng.pipeline.stages.curation import column
+from caifeng.pipeline.schema import column
 from caifeng.pipeline.stages.funnel import Tally
 from caifeng.pipeline.storage.parts import read_part
 
@@ -55,8 +55,7 @@ def reasons(stage: str, tally: Tally, paths: list[Path]) -> list[Reason]:
             wanted = min(lacking[name], SAMPLES // SAMPLED_PARTS if spread else SAMPLES)
             places += random.permutation(rows[:HEAD])[:wanted].tolist()
         for row in read_rows(paths[at], ["reason", *Sample._fields], places) if places else []:
-            detail = (row["detail"] or "").partition(" ")[2] if stage == "dedup" else row["detail"]
-            samples[row["reason"]].append(Sample(row["text"] or "", detail or "", row["origin"] or ""))
+            samples[row["reason"]].append(Sample(row["text"] or "", row["detail"] or "", row["origin"] or ""))
     return [Reason(stage, name, rows, samples[name]) for name, rows in tally.reasons.items()]
 
 
@@ -77,7 +76,7 @@ def duplicate_groups(paths: list[Path]) -> tuple[list[Group], bool]:
     counted, exact = [_Counted(pa.array([], pa.large_string()), *np.empty((2, 0), np.int64))], True
     held = 0
     for at, path in enumerate(paths):
-        details, rows = column(read_part(path, ["detail"]), "detail").value_counts().flatten()
+        details, rows = column(read_part(path, ["twin"]), "twin").value_counts().flatten()
         counted.append(_Counted(details.cast(pa.large_string()), rows.to_numpy(), np.full(len(rows), at)))
         if (held := held + len(rows)) > 2 * TRACKED_GROUPS:
             merged = _merged(counted)
@@ -85,9 +84,9 @@ def duplicate_groups(paths: list[Path]) -> tuple[list[Group], bool]:
             counted, held = [merged.largest(TRACKED_GROUPS)], TRACKED_GROUPS
     top, groups = _merged(counted).largest(GROUPS), []
     members = {at: _members(paths[at], top.details) for at in set(top.homes.tolist())}
-    for detail, rows, home in zip(top.details.to_pylist(), top.rows.tolist(), top.homes, strict=True):
-        twin, _, text = detail.partition(" ")
-        texts = members[home].filter(pc.equal(members[home]["detail"], detail))["text"].unique()
+    for twin, rows, home in zip(top.details.to_pylist(), top.rows.tolist(), top.homes, strict=True):
+        own = members[home].filter(pc.equal(members[home]["twin"], twin))
+        text, texts = own["detail"][0].as_py(), own["text"].unique()
         groups.append(
             Group(twin, text, rows, [t for t in texts[: VARIANTS + 1].to_pylist() if t != text][:VARIANTS])
         )
@@ -105,5 +104,5 @@ def _merged(counted: list[_Counted]) -> _Counted:
 
 
 def _members(path: Path, details: pa.Array) -> pa.Table:
-    rows = read_part(path, ["text", "detail"])
-    return rows.filter(pc.is_in(rows["detail"], details.cast(pa.string())))
+    rows = read_part(path, ["text", "detail", "twin"])
+    return rows.filter(pc.is_in(rows["twin"], details.cast(pa.string())))

@@ -1,5 +1,6 @@
 """What a user can set, and caifeng.toml."""
 
-from caifeng.pipeline.settings.settings import Settings, build, template
+from caifeng.pipeline.settings.file import template
+from caifeng.pipeline.settings.settings import Settings
 
-__all__ = ["Settings", "build", "template"]
+__all__ = ["Settings", "template"]

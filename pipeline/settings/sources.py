@@ -1,19 +1,15 @@
 """From the `[sources.NAME]` tables of the settings file to checked sources."""
 
-import json
 import re
 import tomllib
-from dataclasses import fields
-from difflib import get_close_matches
 from functools import cache
 from importlib.resources import files
-from typing import Any, get_origin
-
-from pydantic import TypeAdapter, ValidationError
+from typing import Any
 
 from caifeng import CaifengError
 from caifeng.crawlers.list_settings import Html, Json
 from caifeng.crawlers.settings import Custom, Discourse, SourceSettings, WeRead, Wikiquote, ZhihuDaily
+from caifeng.pipeline.settings.validation import build
 
 SPIDERS: dict[str, type[SourceSettings]] = {
     "discourse": Discourse,
@@ -49,7 +45,7 @@ def parse_source(name: str, table: dict[str, Any]) -> SourceSettings:
             f"caifeng.toml: the source name {name!r} must be up to 60 letters, digits, - and _."
         )
     try:
-        source = _build(*_choose_spider(table))
+        source = build(*_choose_spider(table))
         if source.schedule is not None or source.timezone is not None:
             from caifeng.pipeline.settings.cron import cron_trigger
 
@@ -75,24 +71,3 @@ def _choose_spider(table: dict[str, Any]) -> tuple[type[SourceSettings], dict[st
     if spider in presets():
         raise ValueError(f'{spider} is a preset: write preset = "{spider}"')
     raise ValueError(f"set spider to one of {', '.join(SPIDERS)} or an import path, or name a preset")
-
-
-def _build(kind: type[SourceSettings], values: dict[str, Any]) -> SourceSettings:
-    types = {field.name: field.type for field in fields(kind)}
-    for key, value in values.items():
-        if key not in types:
-            close = get_close_matches(key, types, 1)
-            advice = f"Did you mean {close[0]}?" if close else f"Choose from {', '.join(types)}"
-            raise ValueError(f"unknown key {key!r}. {advice}")
-        if get_origin(types[key]) is tuple:  # one value stands for a list of one, and a number for an id
-            values[key] = [
-                str(v) if type(v) is int else v for v in (value if type(value) is list else [value])
-            ]
-    try:
-        return TypeAdapter(kind).validate_json(json.dumps(values, default=str), strict=True)
-    except ValidationError as errors:
-        error = errors.errors()[0]
-        if error["type"] == "value_error":
-            raise error["ctx"]["error"] from None
-        problem = " is needed" if error["type"] == "missing" else f": {error['msg'].lower()}"
-        raise ValueError(f"{error['loc'][0]}{problem}") from None

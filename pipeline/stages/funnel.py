@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 import pyarrow as pa
 
 from caifeng.filters.verdicts import Verdicts
-from caifeng.pipeline.schema import rejected
+from caifeng.pipeline.schema import column, rejected
 
 
 @dataclass(frozen=True)
@@ -31,10 +31,24 @@ class Tally:
             reasons.update(tally.reasons)
         return cls(**counts, reasons=dict(sorted(reasons.items(), key=lambda item: (-item[1], item[0]))))
 
+    @classmethod
+    def of_import(cls, rows: int, broken: Iterable[pa.Table]) -> Self:
+        """The tally of reading `rows` good rows, and the `broken` ones."""
+        aside = [
+            Tally(read=len(some), rejected=len(some), reasons=value_counts(column(some, "reason")))
+            for some in broken
+        ]
+        return cls.total([Tally(read=rows, kept=rows), *aside])
+
+    def remarks(self) -> list[str]:
+        counts = {"splitting added {:,}": self.pieces, "{:,} passed with unknown likes": self.unknown_likes}
+        return [remark.format(count) for remark, count in counts.items() if count]
+
     def main_reasons(self, most: int = 3) -> str:
         return ", ".join(f"{reason} {count:,}" for reason, count in list(self.reasons.items())[:most])
 
 
+IMPORT = "import"  # the first line of a funnel, which is no stage
 Funnel = dict[str, Tally]  # by stage, in order
 
 

@@ -2,5 +2,8 @@
 
 FILE = "caifeng.toml"
 MARKER, INDEX, LOCK, SCRATCH = "store.json", "_batch.json", ".caifeng.lock", ".scratch"
+RAW, KEPT, REJECTED, CACHE, CRAWL = "raw", "stages", "rejected", "cache", "crawl"
+CONTEXTS = f"{CACHE}/contexts"
+EXPORT, REPORT, RUNS = "export", "report.html", "runs.jsonl"
 # caifeng replaces and deletes what has these names, so they must be its own.
-OWNED = ("raw", "stages", "rejected", "cache", "crawl", "export", "report.html", "runs.jsonl", SCRATCH)
+OWNED = (RAW, KEPT, REJECTED, CACHE, CRAWL, EXPORT, REPORT, RUNS, SCRATCH)

@@ -83,7 +83,7 @@ class PartCache:
         self._whole[stem] = write_part(self.folder, stem, table)
 
     def copy(self, stem: str, path: Path) -> None:
-        """Take in a part as it is. Not by a link, through which damage would spread."""
+        """Copy a part in. A link would be quicker, but damage would spread through it."""
         self._unchecked.pop(stem, None)
         self._whole[stem] = _write_named(self.folder, stem, path.read_bytes())
 

@@ -1,42 +1,38 @@
-"""Digests of everything that a part depends on: its input, settings, code and libraries."""
+"""Digests of what a part depends on: its input, settings, code and libraries."""
 
 import hashlib
+import json
 import unicodedata
+from dataclasses import asdict
 from functools import cache
 from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any, NamedTuple
 
-# What computes each stage: modules or packages of caifeng, then libraries.
-DEPENDS = {
-    "likes": (["filters.likes"], []),
-    "clean": (["filters.clean"], ["opencc"]),
-    "length": (["filters.length", "filters.words"], ["jieba"]),
-    "toxicity": (["filters.toxicity"], []),
-    "dedup": (["filters.dedup"], ["datasketch"]),
-    "backtranslate": (["pipeline.stages.backtranslate", "filters.contexts", "filters.clean"], []),
-    "export": (["pipeline.export"], []),
-}
-SHARED = [
-    "filters.codepoints",
-    "filters.verdicts",
-    "pipeline.schema",
-    "pipeline.stages.curation",
-    "pipeline.stages.funnel",
-]
+
+class Code(NamedTuple):
+    """What computes a part."""
+
+    modules: tuple[str, ...] = ()  # or packages, by their names within caifeng
+    libraries: tuple[str, ...] = ()
 
 
 def sign(*things: object) -> str:
     return hashlib.sha256(repr(things).encode(errors="backslashreplace")).hexdigest()[:16]
 
 
+def sign_fields(settings: Any) -> str:
+    """Sign a dataclass by its values, so that renaming the class or reordering it changes nothing."""
+    return sign(json.dumps(asdict(settings), sort_keys=True, default=str))
+
+
 @cache
-def code_signature(stage: str) -> str:
-    modules, libraries = DEPENDS[stage]
+def sign_code(code: Code) -> str:
     digest = hashlib.sha256()
-    for name in [*SHARED, *modules]:
+    for name in code.modules:
         path = Path(str(import_module(f"caifeng.{name}").__file__))
         for file in sorted(path.parent.rglob("*")) if path.name == "__init__.py" else [path]:
             if file.is_file() and "__pycache__" not in file.parts:
                 digest.update(file.read_bytes())
-    return sign(digest.hexdigest(), unicodedata.unidata_version, *map(version, ["pyarrow", *libraries]))
+    return sign(digest.hexdigest(), unicodedata.unidata_version, *map(version, code.libraries))

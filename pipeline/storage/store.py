@@ -1,11 +1,10 @@
 """The part of a project that cannot be rebuilt: its raw batches, format version and lock."""
 
-import json
 import shutil
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -15,49 +14,28 @@ import pyarrow as pa
 from filelock import FileLock, Timeout
 
 from caifeng import CaifengError
-from caifeng.atomic import draft_of, replacing
-from caifeng.pipeline.schema import BROKEN, ROW, Chunk, conform, numbered
+from caifeng.atomic import draft_of
+from caifeng.pipeline.schema import ROW, Chunk, conform, numbered, with_columns
+from caifeng.pipeline.storage.batches import INDEX_KEYS, Batch, Offer, write_batch
 from caifeng.pipeline.storage.folders import replace_folder, restore_folders
-from caifeng.pipeline.storage.layout import INDEX, LOCK, MARKER, OWNED, SCRATCH
-from caifeng.pipeline.storage.parts import is_whole, read_part, write_part
+from caifeng.pipeline.storage.json_files import read_json, write_json
+from caifeng.pipeline.storage.layout import INDEX, LOCK, MARKER, OWNED, RAW, SCRATCH
+from caifeng.pipeline.storage.parts import is_whole, read_part
 from caifeng.pipeline.storage.tombstones import Tombstones
 from caifeng.pipeline.threads import in_order
 
-FORMAT = 1
+FORMAT = 2
 
 
 class Busy(CaifengError):
     """Another process is changing the project."""
 
 
-@dataclass(frozen=True)
-class Batch:
-    """One imported file or one crawl of a source."""
-
-    number: int
-    source: str = ""
-    digest: str = ""  # of what it was read from
-    added_at: str = ""
-    kinds: list[str] = field(default_factory=list)
-    sources: list[str] = field(default_factory=list)  # a file that caifeng wrote keeps its rows' own
-    crawled: bool = False
-    parts: dict[str, int] = field(default_factory=dict)  # file name: rows
-    broken: dict[str, int] = field(default_factory=dict)  # the same, for rows that could not be read
-
-    @property
-    def rows(self) -> int:
-        return sum(self.parts.values())
-
-    def summary(self) -> dict[str, Any]:
-        sizes = {"rows": self.rows, "set_aside": sum(self.broken.values())}
-        return {"batch": self.number, "source": self.source, **sizes, "added_at": self.added_at}
-
-    @property
-    def folder_name(self) -> str:
-        return f"{self.number:06}"
-
-
 class Store:
+    """Owns raw/, store.json and the lock. Imports and crawls add batches, `forget` removes them, and the
+    stages only read them.
+    """
+
     def __init__(self, root: Path) -> None:
         self.root = root
         self.scratch = root / SCRATCH
@@ -100,10 +78,10 @@ class Store:
             raise Busy(f"{self.root} is in use by another caifeng. Wait for it to end.") from None
         outermost = self._lock.lock_counter == 1
         try:
-            if outermost and not (self.root / MARKER).exists():
-                self.mark()
+            if outermost and not ((self.root / MARKER).exists() and self.marker()["format"] == FORMAT):
+                self.mark(format=FORMAT)  # format 1 is a subset of it: see `Batch.from_index`
             if outermost:
-                restore_folders(self.root, self.root / "raw")
+                restore_folders(self.root, self.root / RAW)
                 shutil.rmtree(self.scratch, ignore_errors=True)
                 for name in (MARKER, *OWNED):
                     draft_of(self.root / name).unlink(missing_ok=True)
@@ -121,15 +99,15 @@ class Store:
         return folder
 
     def folder(self, batch: Batch) -> Path:
-        return self.root / "raw" / batch.folder_name
+        return self.root / RAW / batch.folder_name
 
     def numbers(self) -> range:
-        found = [int(path.name) for path in self.root.glob("raw/*/") if path.name.isdecimal()]
+        found = [int(path.name) for path in self.root.glob(f"{RAW}/*/") if path.name.isdecimal()]
         return range(1, max([self.marker().get("batches", 0), *found]) + 1)
 
     def batch(self, number: int) -> Batch:
         way_out = f"Restore it from a backup, or give the batch up with `caifeng forget --batch {number}`."
-        return Batch(**read_json(self.folder(Batch(number)) / INDEX, Batch.__annotations__, way_out))
+        return Batch.from_index(read_json(self.folder(Batch(number)) / INDEX, INDEX_KEYS, way_out))
 
     def batches(self) -> list[Batch]:
         return [self.batch(number) for number in self.numbers()]
@@ -144,36 +122,35 @@ class Store:
                     )
 
     def add_batch(self, source: str, chunks: Iterable[Chunk], digest: str) -> Batch | None:
-        """Append a batch, unless it has no rows or one with this digest is there."""
-        return self.add_batches([(source, chunks, digest)])[0]
+        """Append a crawl's rows as a batch, unless it has none or a batch with this digest is there."""
+        return self.add_batches([Offer(Batch(0, source, digest), chunks)])[0]
 
-    def add_batches(self, offered: Iterable[tuple[str, Iterable[Chunk], str]]) -> list[Batch | None]:
-        """Like `add_batch` for each, but if any of them fails to be read, none is added."""
+    def add_batches(self, offers: Iterable[Offer]) -> list[Batch | None]:
+        """The batch that each offer became, or None if it held nothing new. If one fails, none is added."""
         with self.locked():
             existing, tombstones = self.batches(), self.tombstones()
-            digests = {batch.digest for batch in existing}
+            digests, last = {batch.digest for batch in existing}, len(existing)
             results: list[Batch | None] = []
             drafts: list[tuple[Path, Batch]] = []
-            for source, chunks, digest in offered:
+            for described, chunks in offers:
                 results.append(None)
-                if digest in digests:
+                if described.digest in digests:
                     continue
-                digests.add(digest)
-                now = datetime.now(UTC)
-                number = len(existing) + len(drafts) + 1
-                empty = Batch(number, source, digest, now.isoformat(timespec="seconds"))
-                folder = self.new_scratch()
+                digests.add(described.digest)
+                now, number = datetime.now(UTC), described.number or last + 1
+                empty = replace(described, number=number, added_at=now.isoformat(timespec="seconds"))
                 rows = _numbered(chunks, number, now)
-                batch = _write_batch(
-                    folder, empty, in_order(tombstones.bury, rows) if tombstones.stones else rows
-                )
+                if tombstones.stones:
+                    rows = in_order(tombstones.drop_forgotten, rows)
+                folder = self.new_scratch()
+                batch = write_batch(folder, empty, rows)
                 if batch.parts:
                     drafts.append((folder, batch))
-                    results[-1] = batch
+                    results[-1], last = batch, max(last, number)
             for folder, batch in drafts:
                 self._put(folder, batch)
             if drafts:
-                self.mark(batches=drafts[-1][1].number)
+                self.mark(batches=last)
             return results
 
     def empty_batch(self, number: int) -> None:
@@ -194,24 +171,11 @@ class Store:
         self.verify([batch])
         if any(in_order(lambda chunk: change(chunk) != chunk, chunks())):
             folder = self.new_scratch()
-            self._put(folder, _write_batch(folder, batch, in_order(change, chunks())))
+            self._put(folder, write_batch(folder, batch, in_order(change, chunks())))
 
     def _put(self, folder: Path, batch: Batch) -> None:
-        (self.root / "raw").mkdir(exist_ok=True)
+        (self.root / RAW).mkdir(exist_ok=True)
         replace_folder(folder, self.folder(batch))
-
-
-def read_json(path: Path, keys: Iterable[str], way_out: str) -> dict[str, Any]:
-    try:
-        content = json.loads(path.read_bytes())
-        return {**content, **{key: content[key] for key in keys}}
-    except (FileNotFoundError, ValueError, KeyError, TypeError):
-        raise CaifengError(f"{path} is damaged or missing. {way_out}") from None
-
-
-def write_json(path: Path, content: Any) -> None:
-    with replacing(path, durable=True) as file:
-        file.write(json.dumps(content, ensure_ascii=False, indent=1).encode() + b"\n")
 
 
 def with_ids(rows: pa.Table, batch: int, start: int) -> pa.Table:
@@ -223,31 +187,5 @@ def _numbered(chunks: Iterable[Chunk], batch: int, now: datetime) -> Iterator[Ch
     start = 1
     for rows, broken in chunks:
         times = rows["collected_at"].fill_null(pa.scalar(now, ROW.field("collected_at").type))
-        yield Chunk(with_ids(conform(rows, ROW, collected_at=times), batch, start), broken)
+        yield Chunk(with_ids(with_columns(rows, collected_at=times), batch, start), broken)
         start += len(rows)
-
-
-def _write_batch(folder: Path, batch: Batch, chunks: Iterable[Chunk]) -> Batch:
-    def write(placed: tuple[int, pa.Table]) -> tuple[pa.Table, Path]:
-        at, rows = placed
-        return rows, write_part(folder, f"{at:05}", rows, durable=True)
-
-    def filled() -> Iterator[pa.Table]:
-        for chunk in chunks:
-            broken.append(chunk.broken)
-            if len(chunk.rows):
-                yield chunk.rows
-
-    parts, kinds, sources, crawled, broken = {}, set(), {batch.source}, False, [BROKEN.empty_table()]
-    for rows, path in in_order(write, enumerate(filled())):
-        parts[path.name] = len(rows)
-        kinds |= set(rows["kind"].unique().to_pylist())
-        sources |= set(rows["source"].unique().drop_null().to_pylist())
-        crawled |= rows["item"].null_count < len(rows)
-    aside = pa.concat_tables(broken)
-    set_aside = {write_part(folder, "_broken", aside, durable=True).name: len(aside)} if len(aside) else {}
-    batch = replace(
-        batch, kinds=sorted(kinds), sources=sorted(sources), crawled=crawled, parts=parts, broken=set_aside
-    )
-    write_json(folder / INDEX, asdict(batch))
-    return batch

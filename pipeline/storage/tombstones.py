@@ -13,8 +13,7 @@ from caifeng import CaifengError
 from caifeng.filters.clean import Clean, mask
 from caifeng.filters.codepoints import CodePoints, kernel
 from caifeng.filters.dedup.keys import keys_of
-from caifeng.pipeline.schema import BROKEN, Chunk, conform, make_table
-from caifeng.pipeline.stages.curation import column
+from caifeng.pipeline.schema import BROKEN, PAIR, Chunk, column, conform, make_table
 
 MIN_INSIDE = 8  # letters and digits. A shorter text is only matched whole: inside others it is just a phrase
 HINT_BITS = 22  # of a rolling hash: enough to skip most places, too few to tell the text
@@ -48,23 +47,27 @@ class Tombstones:
             found[cleaned.rows[self._find_as_is(cleaned.texts)]] = True
         return found
 
-    def bury(self, chunk: Chunk) -> Chunk:
-        """Leave only a count of the rows that hold a forgotten text."""
+    def drop_forgotten(self, chunk: Chunk) -> Chunk:
+        """Remove the rows that hold a forgotten text, and count them among the broken ones."""
         if not self.stones:
             return chunk
-        rows = self._untitled(self.spare(chunk.rows, ["text"]))
-        broken = self._untitled(self.spare(chunk.broken, ["text", "detail"]))
+        rows = self.without_forgotten(chunk.rows, ["text"])
+        broken = self.without_forgotten(chunk.broken, ["text", "detail"])
         gone = len(chunk.rows) + len(chunk.broken) - len(rows) - len(broken)
         return Chunk(rows, pa.concat_tables([broken, make_table(BROKEN, gone, reason="forgotten")]))
 
-    def spare(self, rows: pa.Table, columns: list[str]) -> pa.Table:
-        """The rows that hold no forgotten text in these columns."""
-        return rows.filter(~np.any([self.find(column(rows, name)) for name in columns], 0))
-
-    def _untitled(self, rows: pa.Table) -> pa.Table:
-        """A forgotten title goes, but not the other texts that stand under it."""
-        titles = column(rows, "title")
-        return conform(rows, rows.schema, title=pc.if_else(self.find(titles), None, titles))
+    def without_forgotten(self, rows: pa.Table, columns: list[str]) -> pa.Table:
+        """The rows with no forgotten text in `columns`. In a title or a user's column, one is blanked."""
+        if not self.stones:
+            return rows
+        rows = rows.filter(~np.any([self.find(column(rows, name)) for name in columns], 0))
+        known = {*PAIR.names, *BROKEN.names, *columns} - {"title"}
+        blanked = {
+            field.name: pc.if_else(self.find(column(rows, field.name)), None, rows[field.name])
+            for field in rows.schema
+            if field.name not in known and field.type == pa.string()
+        }
+        return conform(rows, rows.schema, **blanked)
 
     def _find_as_is(self, texts: pa.Array) -> np.ndarray:
         keys = _keys(texts)

@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from caifeng import CaifengError
-from caifeng.pipeline.crawl import crawl_sources, forget_source, source_status
+from caifeng.pipeline.crawl import crawl_sources, source_status
 
 
 def stored(project):
@@ -55,7 +55,7 @@ def test_a_second_crawl_reads_only_changed_and_young_topics(site, forum, configu
     ]
     assert "话题".encode() not in (project.root / "crawl/forum/checkpoint.sqlite").read_bytes()
 
-    forget_source(project, "forum")
+    project.forget(sources=["forum"])
     assert [path.name for path in (project.root / "crawl/forum").iterdir()] == ["history.json"]
 
 

@@ -10,9 +10,8 @@ import pytest
 
 from caifeng import CaifengError
 from caifeng.crawlers.settings import Custom
-from caifeng.pipeline.crawl import check_sources, sources_template
 from caifeng.pipeline.settings.cron import cron_trigger, next_firing
-from caifeng.pipeline.settings.sources import SPIDERS, parse_source, presets
+from caifeng.pipeline.settings.sources import SPIDERS, check_sources, parse_source, presets, sources_template
 
 DOCS = Path(__file__).parents[2] / "docs"
 FORUM = {"spider": "discourse", "url": "https://forum.example.com"}

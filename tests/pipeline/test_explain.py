@@ -9,8 +9,7 @@ from hypothesis import strategies as st
 from caifeng import CaifengError
 from caifeng.filters.toxicity import Toxicity
 from caifeng.pipeline import Project, ReadOptions, Settings, curate
-from caifeng.pipeline import explain as explaining
-from caifeng.pipeline.explain import Step, Twin, explain
+from caifeng.pipeline.explain import explain
 
 UNPAIRED = ["backtranslate"]
 SUNSET, WALK = "今天的晚霞把整条河都染红了", "慢慢走总会到达想去的地方"
@@ -76,33 +75,32 @@ def test_a_dropped_row_is_still_scored():
         ("too_short", True),
         ("toxic", False),
     ]
-    assert (piece.length, piece.listed_word, piece.contexts) == (4, "傻逼", [])
-    assert piece.toxicity > 0.5
-    assert "傻逼" in piece.drivers[0].text
+    assert (piece.facts["length"], piece.facts["listed_word"], piece.context) == (4, "傻逼", None)
+    assert piece.facts["toxicity"] > 0.5
+    assert "傻逼" in piece.facts["drivers"][0]["text"]
 
 
 def test_settings_are_followed():
     found = explain(SUNSET, Settings(toxicity=Toxicity(block=("晚霞",))))
-    assert found.pieces[0].dropped == Step("toxicity", "blocked", "晚霞", True)
+    assert (fates(found), found.pieces[0].dropped.detail) == ([("toxicity", "blocked")], "晚霞")
 
 
 def test_each_piece_of_a_highlight_is_judged():
     found = explain(f"{SUNSET}。但是{WALK}。{SUNSET}啊。{'短句。' * 2}", kind="highlight", skip=UNPAIRED)
     assert fates(found)[:4] == [None, ("clean", "fragment"), ("dedup", "duplicate"), ("length", "too_short")]
-    assert found.pieces[2].twin.id == "piece 1"
+    assert found.pieces[2].facts["twin"]["text"] == f"{SUNSET}。"
 
 
-@pytest.mark.parametrize("together", [1, 1000])
-def test_the_kept_twin_is_found(project, monkeypatch, together):
-    monkeypatch.setattr(explaining, "COMPARED_TOGETHER", together)
+def test_the_kept_twin_is_found(project):
     found = explain(f"{WALK}呀", project)
-    assert (fates(found), found.compared) == ([("dedup", "duplicate")], 2)
-    assert found.pieces[0].twin == Twin("2-1", WALK, "b.csv:2", same=False)
+    assert fates(found) == [("dedup", "duplicate")]
+    assert found.pieces[0].facts["twin"] == {"id": "2-1", "text": WALK, "origin": "b.csv:2", "same": False}
 
 
 def test_a_row_of_the_project_is_recognised(project):
     found = explain(f"{SUNSET}[doge]", project, skip=UNPAIRED)
-    assert (fates(found), found.pieces[0].twin) == ([None], Twin("1-1", SUNSET, "a.csv:2", same=True))
+    assert fates(found) == [None]
+    assert found.pieces[0].facts["twin"] == {"id": "1-1", "text": SUNSET, "origin": "a.csv:2", "same": True}
     assert [(copy.id, [step.reason for step in copy.dropped]) for copy in found.copies] == [
         ("1-1", []),
         ("2-2", ["duplicate"]),
@@ -123,11 +121,11 @@ def test_the_chosen_context_is_that_of_a_run_and_nothing_is_written(project):
     before = sorted(project.root.rglob("*"))
     [piece] = explain(WALK, project).pieces
     assert sorted(project.root.rglob("*")) == before
-    assert len(piece.contexts) > 1
+    assert len(contexts := piece.facts["contexts"]) > 1
     project.stage("backtranslate")
     parts = project.root.glob("*/backtranslate/000002-*.parquet")
     [row] = [row for path in parts for row in pq.read_table(path).to_pylist()]
-    assert (piece.contexts[0].text, piece.contexts[0].reason) == (row["context"], row.get("reason"))
+    assert (contexts[0]["text"], contexts[0]["reason"]) == (row["context"], row.get("reason"))
 
 
 @pytest.mark.parametrize("bad", [{"kind": "poem"}, {"likes": -1}, {"likes": 10**30}, {"skip": ["nothing"]}])

@@ -1,11 +1,11 @@
 import json
+import signal
 
 import pyarrow.parquet as pq
 import pytest
 
 from caifeng import CaifengError
 from caifeng.pipeline import Project, ReadOptions
-from caifeng.pipeline import forget as forgetting
 from caifeng.pipeline.schema import ROW, Chunk, make_table
 
 SECRET = "那年我们在槐树巷偷偷养过一只乌龟"
@@ -33,9 +33,7 @@ def decoded(root):
 @pytest.fixture
 def project(tmp_path, write_rows, sentences):
     (tmp_path / "p").mkdir()
-    settings = (
-        "[export]\njsonl = true\nmessages = true\n[backtranslate]\nmin_likelihood = -99\nmin_gain = -99"
-    )
+    settings = "[export]\njsonl = true\nmessages = true\n[backtranslate]\nmin_score = -99\nmin_gain = -99"
     (tmp_path / "p/caifeng.toml").write_text(settings)
     made = Project(tmp_path / "p")
     made.run([write_rows("a.parquet", sentences[:6]), write_rows("b.parquet", [*DISGUISES, sentences[6]])])
@@ -113,12 +111,9 @@ def test_short_texts_and_other_numbers_take_no_bystanders(tmp_path, write_rows):
     assert project.forget(texts=["好看", "我在这里等了你3年啊"]) == 2
 
 
-@pytest.mark.parametrize("step", ["_erase_raw", "_erase_contexts", "publish"])
-def test_the_next_command_finishes_a_forget_that_was_cut_short(project, monkeypatch, step):
-    with monkeypatch.context() as patch:
-        patch.delattr(forgetting, step)
-        with pytest.raises(NameError):
-            project.forget(texts=[SECRET])
+@pytest.mark.parametrize("place", ["cache/contexts", "new/sentences", "p/stages", "raw/", "stages/dedup"])
+def test_the_next_command_finishes_a_forget_that_was_killed(project, signalled, place):
+    assert signalled(signal.SIGKILL, place, 0, "forget", SECRET, "-p", project.root).returncode < 0
     assert project.status()["unfinished_forget"]
     project.stage("likes")
     assert_gone(project)

@@ -14,7 +14,7 @@ from caifeng.pipeline import Project, ReadOptions, Settings
 from caifeng.pipeline.schema import PAIR, ROW, SCORED, Chunk, make_table
 
 CURATE = ["backtranslate"]
-ANY_CONTEXT = "[backtranslate]\nmin_likelihood = -99\nmin_gain = -99\n"
+ANY_CONTEXT = "[backtranslate]\nmin_score = -99\nmin_gain = -99\n"
 
 
 @pytest.fixture
@@ -55,7 +55,8 @@ def test_each_dropped_row_has_its_stage_reason_and_evidence(tmp_path, write_rows
         "toxicity": [("1-4", "toxic")],
         "dedup": [("1-5", "duplicate")],
     }
-    assert rejected(project, "dedup")[0]["detail"] == "1-6 世上无难事，只怕有心人"
+    [duplicate] = rejected(project, "dedup")
+    assert (duplicate["twin"], duplicate["detail"]) == ("1-6", "世上无难事，只怕有心人")
     [kept] = exported(project.root)
     assert (kept["id"], kept["text"], kept["origin"]) == ("1-6", "世上无难事，只怕有心人", "a.parquet:6")
     assert pq.read_table(project.root / "export/sentences").schema == SCORED

@@ -18,8 +18,8 @@ from caifeng.models.inference.decoding import Decoding
 from caifeng.models.llm.hugging_face import HuggingFace
 from caifeng.models.llm.options import LlmOptions
 from caifeng.models.llm.server import Server
-from caifeng.pipeline import Project, Settings, curate
-from caifeng.pipeline.stages.backtranslate import Backtranslate
+from caifeng.pipeline import Project, Settings, curate, generators
+from caifeng.pipeline.settings.backtranslate import Backtranslate
 
 CONTEXTS = ["姥姥腌的酱菜你尝过没", "陶艺课结业展报名了吗", "听说隔壁琴行搬去郊区"]
 KINDS = ["chat", "causal", "seq2seq"]
@@ -153,7 +153,7 @@ def test_a_folder_counts_by_its_content(tmp_path, folders, write_rows, sentences
     )
     Project(project.root).update()
     assert exported(project.root, "pairs")[0]["model"].startswith("chat-")
-    monkeypatch.setattr(Backtranslate, "writer", None)
+    monkeypatch.setattr(generators, "writer", None)
     (model / "model.safetensors").touch()
     assert Project(project.root).status()["export"]["current"]
     shutil.copy(folders / "causal/model.safetensors", model)

@@ -18,9 +18,9 @@ import pytest
 
 from caifeng import CaifengError
 from caifeng.models.llm import client
-from caifeng.pipeline import Project, Settings, curate
+from caifeng.pipeline import Project, Settings, curate, generators
 from caifeng.pipeline.explain import explain
-from caifeng.pipeline.stages.backtranslate import Backtranslate
+from caifeng.pipeline.settings.backtranslate import Backtranslate
 
 KEY = "sk-given-0123456789"
 # Fluent, but far too unlikely for the bundled model.
@@ -142,7 +142,7 @@ def test_requests_depend_on_the_sentence_and_seed_alone(server, sentences):
 def test_nothing_is_asked_twice(project, server, sentences, exported, monkeypatch):
     project.update()
     chosen = {pair["response"]: pair["context"] for pair in exported(project.root, "pairs")}
-    monkeypatch.setattr(Backtranslate, "writer", None)
+    monkeypatch.setattr(generators, "writer", None)
     assert explain(sentences[0], project).pieces[0].contexts[0].text == chosen[sentences[0]]
     change(project, concurrency=1, timeout=5, server=server.url + "/")
     assert project.status()["export"]["current"]
@@ -409,9 +409,9 @@ def test_a_proxy_is_not_used_for_this_machine(server, sentences, monkeypatch):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("all_proxy", server.url.replace("http", "unknown"))
     assert len(alone(server, sentences[:1]).kept) == 1
-    assert Backtranslate(
-        server=server.url.replace("127.0.0.1", "0.0.0.0"), model_name="chat"
-    ).writer()  # no request
+    assert generators.writer(
+        Backtranslate(server=server.url.replace("127.0.0.1", "0.0.0.0"), model_name="chat")
+    )  # no request
     monkeypatch.setattr("caifeng.models.llm.client.LOOPBACK", ())
     with pytest.raises(CaifengError, match=r"proxy .* cannot be used"):
         alone(server, sentences[:1])
@@ -474,4 +474,4 @@ def test_bad_settings_are_refused(values, message):
 )
 def test_a_setting_that_the_generator_cannot_honour_is_refused(values, message):
     with pytest.raises(CaifengError, match=f"cannot honour {message}"):
-        Backtranslate(candidates=1, **values).identity()
+        generators.identity(Backtranslate(candidates=1, **values))

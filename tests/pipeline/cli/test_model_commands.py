@@ -12,8 +12,9 @@ from typer.testing import CliRunner
 
 from caifeng import CaifengError
 from caifeng.models.folder import CONFIG, WEIGHTS, ModelFolder
+from caifeng.pipeline import generators
 from caifeng.pipeline.cli import build
-from caifeng.pipeline.stages.backtranslate import Backtranslate
+from caifeng.pipeline.settings.backtranslate import Backtranslate
 
 
 @pytest.fixture
@@ -90,7 +91,7 @@ def test_a_direction_that_was_never_trained_is_refused(run):
     with pytest.raises(CaifengError, match="has no backward model"):
         run("reply 你好 --model m --system mmi")
     with pytest.raises(CaifengError, match="has no backward model"):
-        Backtranslate(model=Path("m")).identity()
+        generators.identity(Backtranslate(model=Path("m")))
 
 
 @pytest.mark.parametrize("name", [CONFIG, WEIGHTS])

@@ -13,10 +13,10 @@ from caifeng.pipeline.export.exporter import Exporter
 from caifeng.pipeline.report import findings, rejections, write_report
 from caifeng.pipeline.report.masking import MOST_CHARS, masked
 from caifeng.pipeline.report.phrases import shared_phrases
-from caifeng.pipeline.stages.curation import STAGES
 
 UNPAIRED = ["backtranslate"]
-ANY_CONTEXT = "[backtranslate]\nmin_likelihood = -99.0\nmin_gain = -99.0\nmax_copied = 1.0\n"
+CURATION = ["likes", "clean", "length", "toxicity", "quality", "dedup"]
+ANY_CONTEXT = "[backtranslate]\nmin_score = -99.0\nmin_gain = -99.0\nmax_copied = 1.0\n"
 GOOD = ["今天的晚霞把整条河都染红了", "慢慢走总会到达想去的地方", "楼下的桂花一夜之间全开了"]
 ROWS = [*GOOD, f"{GOOD[0]}啊", f"{GOOD[0]}！", f"{GOOD[1]}呀", "太短了", "转发微博", "你这个傻逼真是没救了啊"]
 
@@ -97,7 +97,7 @@ def test_it_is_written_again_only_when_something_changed(curated):
     assert "2031-05-06 07:08 99 40 +36 0" in page(curated)
 
 
-@pytest.mark.parametrize("skip", [*([stage] for stage in STAGES[:-1]), STAGES[:-1]], ids=str)
+@pytest.mark.parametrize("skip", [*([stage] for stage in CURATION), CURATION], ids=str)
 def test_skipped_stages(project, skip):
     add(project, "a", ROWS)
     sentences = list(project.update([*skip, *UNPAIRED]).values())[-1].kept

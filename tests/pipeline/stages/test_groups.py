@@ -2,7 +2,8 @@ import pytest
 
 from caifeng.pipeline import Settings
 from caifeng.pipeline.schema import ROW, make_table
-from caifeng.pipeline.stages import curation as stages
+from caifeng.pipeline.stages.clean import CLEAN
+from caifeng.pipeline.stages.stage import Input, Setup
 from caifeng.pipeline.threads import grouped
 
 
@@ -34,6 +35,7 @@ def test_parts_cleaned_together_come_out_as_they_do_alone():
         make_table(ROW, len(texts), id=[f"{at}-{row}" for row in range(len(texts))], text=texts, kind=kind)
         for at, (kind, texts) in enumerate(kinds_and_texts)
     ]
-    together = list(stages.clean_together(parts, Settings()))
-    assert together == [stages.clean(part, Settings()) for part in parts]
+    inputs, setup = [Input.of(part) for part in parts], Setup(Settings())
+    together = list(CLEAN.judge(inputs, setup))
+    assert together == [judged for one in inputs for judged in CLEAN.judge([one], setup)]
     assert [judged.tally.pieces for judged in together] == [0, 0, 4, 0]

@@ -13,10 +13,10 @@ from caifeng.filters.length import Length
 from caifeng.pipeline import ReadOptions, Settings, curate
 from caifeng.pipeline.cli import COMMANDS, build
 from caifeng.pipeline.progress import Progress
-from caifeng.pipeline.settings import template
+from caifeng.pipeline.settings.file import load, template
 from caifeng.pipeline.standalone import stage_files
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).parents[3]
 
 
 def imported_by(*args):
@@ -32,7 +32,7 @@ def test_help_imports_nothing_heavy():
 def test_the_main_job_needs_no_pytorch_and_no_crawler(tmp_path, write_rows, sentences):
     modules = imported_by("run", write_rows("a.parquet", sentences), "-p", tmp_path / "p")
     assert "onnxruntime" in modules
-    assert not modules & {"torch", "scrapy", "sklearn", "jieba", "pandas"}
+    assert not modules & {"torch", "scrapy", "sklearn", "jieba", "ray"}
 
 
 @pytest.mark.parametrize("name", [name for panel in COMMANDS.values() for name in panel])
@@ -69,7 +69,7 @@ def test_stages_chain_on_files_with_no_project(tmp_path, caifeng):
         "b.parquet",
         "-o",
         "c.parquet",
-        "--min-likelihood=-99",
+        "--min-score=-99",
         "--min-gain=-99",
         "--max-copied=1",
     )
@@ -110,8 +110,8 @@ def test_stages_run_one_by_one_in_a_project(tmp_path, caifeng, write_rows, sente
     caifeng("import", write_rows("a.parquet", sentences), "-p", "p")
     funnel = json.loads(caifeng("length", "-p", "p", "--max", 12, "--json").stdout)["funnel"]
     assert [(tally["stage"], tally["kept"]) for tally in funnel][-2:] == [("clean", 12), ("length", 1)]
-    assert "12 sentences, 0 pairs" in caifeng("export", "-p", "p").stdout
-    assert len(exported(tmp_path / "p")) == 12
+    assert "1 sentences, 0 pairs" in caifeng("export", "-p", "p").stdout
+    assert len(exported(tmp_path / "p")) == 1
 
 
 @pytest.mark.parametrize(
@@ -150,9 +150,9 @@ def test_a_file_name_is_not_markup_or_an_escape_code(caifeng, write_rows, senten
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("[length]\nmni = 3", r"length\.mni is not a setting"),
+        ("[length]\nmni = 3", r"\[length\] mni is not a setting"),
         ("[lenght]", "lenght is not a setting"),
-        ("[length]\nmin = 'ten'", r"length\.min: .*integer"),
+        ("[length]\nmin = 'ten'", r"\[length\] min: .*integer"),
         ("[dedup]\nsimilarity = 60", "between 0.1 and 1"),
         ("[length\n", "not valid TOML"),
     ],
@@ -160,7 +160,7 @@ def test_a_file_name_is_not_markup_or_an_escape_code(caifeng, write_rows, senten
 def test_bad_settings_name_the_file_and_the_key(tmp_path, text, cause):
     (tmp_path / "caifeng.toml").write_text(text)
     with pytest.raises(CaifengError, match=f"caifeng.toml.*{cause}"):
-        Settings.load(tmp_path / "caifeng.toml")
+        load(tmp_path / "caifeng.toml")
 
 
 def test_the_template_shows_the_true_defaults(tmp_path):
@@ -168,7 +168,7 @@ def test_the_template_shows_the_true_defaults(tmp_path):
     uncommented = "\r\n".join(line.removeprefix("# ") for line in lines if '"..."' not in line)
     (tmp_path / "caifeng.toml").write_text(uncommented, "utf-8-sig")
     assert "similarity = 0.6" in uncommented
-    assert Settings.load(tmp_path / "caifeng.toml") == Settings()
+    assert load(tmp_path / "caifeng.toml") == Settings()
 
 
 def test_curate_gives_frames_back_under_their_index(sentences):

@@ -1,3 +1,5 @@
+"""The settings of the export."""
+
 from dataclasses import dataclass, field
 
 

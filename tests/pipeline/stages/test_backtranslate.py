@@ -4,9 +4,10 @@ import pyarrow as pa
 import pytest
 
 from caifeng.filters.toxicity import Toxicity
-from caifeng.pipeline import Settings
-from caifeng.pipeline.generators import CANDIDATES
-from caifeng.pipeline.stages.backtranslate import Backtranslate, ranked
+from caifeng.pipeline import Settings, generators
+from caifeng.pipeline.settings.backtranslate import Backtranslate
+from caifeng.pipeline.stages.backtranslate import ranked
+from caifeng.pipeline.storage.contexts import CANDIDATES
 
 SENTENCE = pa.array(["这家店的牛肉面比以前贵了不少"])
 
@@ -19,7 +20,7 @@ SENTENCE = pa.array(["这家店的牛肉面比以前贵了不少"])
         ({"min_gain": 4}, "weak"),
         ({"min_score": -2}, "generic"),
         ({"min_score": -2, "min_gain": 4}, None),
-        ({"min_likelihood": -3, "min_gain": 4}, None),
+        ({"min_likelihood": -3, "min_gain": 4}, "weak"),
         ({"model": Path("mine")}, None),
         ({"model_name": "some/model"}, None),
     ],
@@ -58,5 +59,9 @@ def test_a_faulty_context_loses_to_a_sound_one_whatever_its_score():
     ],
 )
 def test_the_method_follows_the_generator_and_the_options(values, method):
-    assert Backtranslate(**values).identity() == Backtranslate(**values, method=method).identity()
-    assert Backtranslate(method="beam").identity() != Backtranslate(method="sample").identity()
+    assert generators.identity(Backtranslate(**values)) == generators.identity(
+        Backtranslate(**values, method=method)
+    )
+    assert generators.identity(Backtranslate(method="beam")) != generators.identity(
+        Backtranslate(method="sample")
+    )

@@ -14,7 +14,7 @@ from caifeng.filters.toxicity.filter import FORMAT
 from caifeng.pipeline import Project
 from caifeng.pipeline.storage.folders import replace_folder, restore_folders
 
-LOOSE = ["toxicity", "backtranslate"]
+LOOSE = ["toxicity", "quality", "backtranslate"]
 
 
 def numbered(start, stop):
@@ -45,15 +45,14 @@ def test_shards_are_even_shuffled_and_listed_with_checksums(tmp_path, write_rows
     assert manifest["settings"]["length"] == {"min": 10, "max": 30, "unit": "chars"}
 
 
-@pytest.mark.parametrize(("given", "public"), [("inside/judge", "judge"), ("owner/judge", "owner/judge")])
-def test_the_manifest_names_classifiers_without_their_paths(tmp_path, write_rows, sentences, given, public):
+def test_the_manifest_names_a_classifier_without_its_path(tmp_path, write_rows, sentences):
     Project(tmp_path / "p").import_files([write_rows("a.parquet", sentences)])
-    (tmp_path / "p/inside/judge").mkdir(parents=True)
+    (tmp_path / "p/inside").mkdir()
     shutil.copy(FORMAT.bundled, tmp_path / "p/inside/own")
-    project = project_with(tmp_path / "p", f"[toxicity]\nmodel = 'inside/own'\nsecond_opinion = '{given}'")
-    project.update(LOOSE)
-    listed = json.loads((project.root / "export/manifest.json").read_bytes())["settings"]["toxicity"]
-    assert (listed["model"], listed["second_opinion"]) == ("own", public)
+    project = project_with(tmp_path / "p", "[toxicity]\nmodel = 'inside/own'")
+    project.update(["backtranslate"])
+    manifest = json.loads((project.root / "export/manifest.json").read_bytes())
+    assert manifest["settings"]["toxicity"]["model"] == "own"
 
 
 def test_growth_never_moves_a_row_between_splits(tmp_path, write_rows):
@@ -84,7 +83,7 @@ def test_every_form_loads_in_datasets(tmp_path, write_rows, sentences):
     project = project_with(
         tmp_path / "p",
         "[export]\nvalid = 0.4\njsonl = true\nmessages = true\n[licences]\n'a|b.parquet' = 'CC BY 4.0'\n"
-        "[backtranslate]\nmin_likelihood = -99\nmin_gain = -99",
+        "[backtranslate]\nmin_score = -99\nmin_gain = -99",
     )
     project.run([write_rows("a|b.parquet", sentences)])
     folder = project.root / "export"

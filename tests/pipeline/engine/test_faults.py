@@ -14,26 +14,11 @@ import pyarrow.parquet as pq
 import pytest
 
 from caifeng import CaifengError
+from caifeng.models.inference.dialogue_model import DialogueModel
 from caifeng.pipeline import Project
+from caifeng.pipeline.stages import backtranslate
 
-SETTINGS = "[export]\nshard_rows = 5\n[backtranslate]\nmin_likelihood = -99\nmin_gain = -99\ncandidates = 2"
-
-# The command, but it sends itself a signal just before a chosen rename, or removal, under a chosen folder.
-SABOTAGED = """
-import os, sys
-from caifeng.pipeline.cli import main
-
-number, place, left = int(sys.argv.pop(1)), sys.argv.pop(1), [int(sys.argv.pop(1))]
-
-def hook(event, args):
-    if event in ("os.rename", "shutil.rmtree") and place in str(args[:2]):
-        left[0] -= 1
-        if left[0] == -1:
-            os.kill(os.getpid(), number)
-
-sys.addaudithook(hook)
-main()
-"""
+SETTINGS = "[export]\nshard_rows = 5\n[backtranslate]\nmin_score = -99\nmin_gain = -99\ncandidates = 2"
 
 
 @pytest.fixture(scope="module")
@@ -88,10 +73,9 @@ PLACES = [
     ("number", "place", "nth"),
     [*((signal.SIGKILL, *at) for at in PLACES), (signal.SIGINT, "stages/clean", 0)],
 )
-def test_a_signal_in_any_step_loses_nothing(tmp_path, unbroken, recovers, number, place, nth):
+def test_a_signal_in_any_step_loses_nothing(tmp_path, unbroken, recovers, signalled, number, place, nth):
     fresh(tmp_path / "p")
-    command = [sys.executable, "-c", SABOTAGED, str(int(number)), place, str(nth), "run", *files_of(unbroken)]
-    done = subprocess.run([*command, "-p", tmp_path / "p"], capture_output=True, text=True)
+    done = signalled(number, place, nth, "run", *files_of(unbroken), "-p", tmp_path / "p")
     assert done.returncode == (130 if number == signal.SIGINT else -number)
     assert "Traceback" not in done.stderr
     assert_export_is_whole(tmp_path / "p")
@@ -105,7 +89,9 @@ def test_kills_at_random_moments_lose_nothing(tmp_path, unbroken, recovers):
         known = len(list(root.rglob("*.parquet")))
         command = [sys.executable, "-m", "caifeng", "run", *files_of(unbroken), "-p", root]
         with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+            deadline = time.monotonic() + 120
             while process.poll() is None and len(list(root.glob("[rs]*/*/*.parquet"))) <= known:
+                assert time.monotonic() < deadline
                 time.sleep(0.002)
             time.sleep(chance.random() * 0.05)
             process.kill()
@@ -114,19 +100,16 @@ def test_kills_at_random_moments_lose_nothing(tmp_path, unbroken, recovers):
 
 
 def test_generation_carries_on_where_it_stopped(tmp_path, unbroken, recovers, monkeypatch):
-    from caifeng.pipeline import generators
-    from caifeng.pipeline.stages import backtranslate
+    written, write = [], DialogueModel.write
 
-    written, write = [], generators._Own.__call__
-
-    def stopping(writer, texts):
+    def stopping(model, direction, texts, *rest):
         if len(written) == 6 and stop:
             raise KeyboardInterrupt
         written.extend(texts)
-        return write(writer, texts)
+        return write(model, direction, texts, *rest)
 
     monkeypatch.setattr(backtranslate, "SAVED_TOGETHER", 3)
-    monkeypatch.setattr(generators._Own, "__call__", stopping)
+    monkeypatch.setattr(DialogueModel, "write", stopping)
     monkeypatch.setattr("caifeng.pipeline.threads.default_workers", lambda: 1)
     stop = True
     with pytest.raises(KeyboardInterrupt):

@@ -17,9 +17,9 @@ from caifeng.filters.length import Length
 from caifeng.pipeline import Project
 from caifeng.pipeline.engine.ray_cluster import Node
 from caifeng.pipeline.engine.ray_runner import Actors
-from caifeng.pipeline.stages.backtranslate import Backtranslate
+from caifeng.pipeline.settings.backtranslate import Backtranslate
 
-SETTINGS = "[backtranslate]\nmin_likelihood = -99\nmin_gain = -99"
+SETTINGS = "[backtranslate]\nmin_score = -99\nmin_gain = -99"
 ENVIRONMENT = {
     # Without this, Ray swaps 127.0.0.1 for the address that routes to 8.8.8.8, and binds every interface.
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",

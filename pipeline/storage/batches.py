@@ -1,0 +1,87 @@
+"""A raw batch: a folder of parts, with an index that describes them."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+import pyarrow as pa
+
+from caifeng.pipeline.schema import BROKEN, Chunk
+from caifeng.pipeline.storage.json_files import write_json
+from caifeng.pipeline.storage.layout import INDEX
+from caifeng.pipeline.storage.parts import write_part
+from caifeng.pipeline.threads import in_order
+
+# Those that the index has in every format.
+INDEX_KEYS = ("number", "source", "digest", "added_at", "kinds", "sources", "crawled", "parts", "broken")
+IMPORT_DIGEST_SIZE = 16  # a crawl's digest is a whole SHA-256
+
+
+@dataclass(frozen=True)
+class Batch:
+    """One imported file or one crawl of a source."""
+
+    number: int
+    source: str = ""
+    digest: str = ""  # of what it was read from, and how
+    added_at: str = ""
+    kinds: list[str] = field(default_factory=list)
+    sources: list[str] = field(default_factory=list)  # a file that caifeng wrote keeps its rows' own
+    crawled: bool = False  # some rows have a site's key, as those of an imported export may have too
+    parts: dict[str, int] = field(default_factory=dict)  # file name: rows
+    broken: dict[str, int] = field(default_factory=dict)  # the same, for rows that could not be read
+    imported: bool = False
+    content: str = ""  # the digest of an imported file's bytes
+    group: str = ""  # the same for files that were imported under one --source, or from one folder
+
+    @classmethod
+    def from_index(cls, index: dict[str, Any]) -> Self:
+        """An index of format 1 lacks the last three fields. Its digest tells an import from a crawl."""
+        inferred: dict[str, Any] = {"imported": len(index["digest"]) == IMPORT_DIGEST_SIZE}
+        return cls(**inferred | index)
+
+    @property
+    def rows(self) -> int:
+        return sum(self.parts.values())
+
+    def summary(self) -> dict[str, Any]:
+        sizes = {"rows": self.rows, "set_aside": sum(self.broken.values())}
+        return {"batch": self.number, "source": self.source, **sizes, "added_at": self.added_at}
+
+    @property
+    def folder_name(self) -> str:
+        return f"{self.number:06}"
+
+
+class Offer(NamedTuple):
+    """Rows that may become a batch."""
+
+    batch: Batch  # with no parts yet. Its number is that of the batch to replace, or 0
+    chunks: Iterable[Chunk]
+
+
+def write_batch(folder: Path, batch: Batch, chunks: Iterable[Chunk]) -> Batch:
+    def write(placed: tuple[int, pa.Table]) -> tuple[pa.Table, Path]:
+        at, rows = placed
+        return rows, write_part(folder, f"{at:05}", rows, durable=True)
+
+    def filled() -> Iterator[pa.Table]:
+        for chunk in chunks:
+            broken.append(chunk.broken)
+            if len(chunk.rows):
+                yield chunk.rows
+
+    parts, kinds, sources, crawled, broken = {}, set(), {batch.source}, False, [BROKEN.empty_table()]
+    for rows, path in in_order(write, enumerate(filled())):
+        parts[path.name] = len(rows)
+        kinds |= set(rows["kind"].unique().to_pylist())
+        sources |= set(rows["source"].unique().drop_null().to_pylist())
+        crawled |= rows["item"].null_count < len(rows)
+    aside = pa.concat_tables(broken)
+    set_aside = {write_part(folder, "_broken", aside, durable=True).name: len(aside)} if len(aside) else {}
+    batch = replace(
+        batch, kinds=sorted(kinds), sources=sorted(sources), crawled=crawled, parts=parts, broken=set_aside
+    )
+    write_json(folder / INDEX, asdict(batch))
+    return batch
