@@ -32,6 +32,7 @@ COMMANDS = {
         "clean": ("stages", "Strip noise, simplify, split highlights and drop junk."),
         "length": ("stages", "Drop text that is too short or too long."),
         "toxicity": ("stages", "Drop insults and discrimination."),
+        "quality": ("stages", "Drop sentences that are no natural reply to an ordinary message."),
         "decontaminate": ("stages", "Drop what duplicates an evaluation set."),
         "dedup": ("stages", "Drop duplicates and near-duplicates."),
         "backtranslate": ("stages", "Write a context for each sentence."),

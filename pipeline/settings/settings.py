@@ -9,6 +9,7 @@ from caifeng.filters.clean import Clean
 from caifeng.filters.dedup import Dedup
 from caifeng.filters.length import Length
 from caifeng.filters.likes import Likes
+from caifeng.filters.quality import Quality
 from caifeng.filters.toxicity import Toxicity
 from caifeng.pipeline.settings.backtranslate import Backtranslate
 from caifeng.pipeline.settings.decontaminate import Decontaminate
@@ -28,6 +29,7 @@ class Settings:
     clean: Clean = field(default_factory=Clean)
     length: Length = field(default_factory=Length)
     toxicity: Toxicity = field(default_factory=Toxicity)
+    quality: Quality = field(default_factory=Quality)
     decontaminate: Decontaminate = field(default_factory=Decontaminate)
     dedup: Dedup = field(default_factory=Dedup)
     backtranslate: Backtranslate = field(default_factory=Backtranslate)

@@ -6,13 +6,16 @@ from typing import Any
 
 import pyarrow as pa
 
+from caifeng.filters.quality.filter import REASONS
 from caifeng.pipeline.schema import with_columns
 from caifeng.pipeline.stages.funnel import Judged
 from caifeng.pipeline.stages.stage import Evidence, Input, Setup, Stage, by_source
 from caifeng.pipeline.storage.signatures import Code, sign_fields
 
+SHOWN_DOUBT = 0.1  # `explain` names each reason that is at least this likely
 
-def _scoring_stage(name: str, code: Code, explain: Callable[[dict[str, Any], Setup], Evidence]) -> Stage:
+
+def _scoring_stage(name: str, explain: Callable[[dict[str, Any], Setup], Evidence]) -> Stage:
     """Its filter is the table of that name in the settings, and its score the column of that name."""
 
     def decide(rows: pa.Table, scores: pa.Table, setup: Setup) -> Judged:
@@ -30,7 +33,7 @@ def _scoring_stage(name: str, code: Code, explain: Callable[[dict[str, Any], Set
     return Stage(
         name=name,
         judge=judge,
-        code=code,
+        code=Code((f"filters.{name}", "filters.scorer", "pipeline.stages.scored")),
         signature=signature,
         scorer=lambda settings: getattr(settings, name),
         adds=(name,),
@@ -55,4 +58,14 @@ def _explain_toxicity(row: dict[str, Any], setup: Setup) -> Evidence:
     return Evidence("; ".join(notes), facts)
 
 
-TOXICITY = _scoring_stage("toxicity", Code(("filters.toxicity", "pipeline.stages.scored")), _explain_toxicity)
+def _explain_quality(row: dict[str, Any], setup: Setup) -> Evidence:
+    quality = setup.settings.quality
+    [scores] = quality.score(pa.array([row["text"]])).to_pylist()
+    doubts = {reason: round(scores[reason], 4) for reason in sorted(REASONS, key=scores.get, reverse=True)}
+    notes = [f"score {row['quality']:.2f}, threshold {quality.threshold:g}"]
+    notes += [f"{reason} {chance:.2f}" for reason, chance in doubts.items() if chance >= SHOWN_DOUBT]
+    return Evidence("; ".join(notes), {"quality": round(row["quality"], 4), "doubts": doubts})
+
+
+TOXICITY = _scoring_stage("toxicity", _explain_toxicity)
+QUALITY = _scoring_stage("quality", _explain_quality)

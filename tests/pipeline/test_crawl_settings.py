@@ -26,7 +26,7 @@ PAGES = {"spider": "html", "url": "https://example.com", "rows": "li"}
         ({"preset": "nope"}, "no preset 'nope'"),
         ({"spider": "discourse"}, "url is needed"),
         (FORUM | {"dealy": 2}, "Did you mean delay?"),
-        (FORUM | {"delay": "2"}, "delay: input should be a valid number"),
+        (FORUM | {"delay": "two"}, "delay: input should be a valid number"),
         (FORUM | {"delay": -1}, "delay must be"),
         (FORUM | {"delay": float("nan")}, "delay"),
         (FORUM | {"max_pages": 0}, "at least 1"),

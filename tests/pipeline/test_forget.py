@@ -33,7 +33,7 @@ def decoded(root):
 @pytest.fixture
 def project(tmp_path, write_rows, sentences):
     (tmp_path / "p").mkdir()
-    settings = "[export]\njsonl = true\nmessages = true\n[backtranslate]\nmin_score = -99\nmin_gain = -99"
+    settings = "[quality]\nthreshold = 0\n[export]\njsonl = true\nmessages = true\n[backtranslate]\nmin_score = -99\nmin_gain = -99"
     (tmp_path / "p/caifeng.toml").write_text(settings)
     made = Project(tmp_path / "p")
     made.run([write_rows("a.parquet", sentences[:6]), write_rows("b.parquet", [*DISGUISES, sentences[6]])])
@@ -111,7 +111,7 @@ def test_short_texts_and_other_numbers_take_no_bystanders(tmp_path, write_rows):
     assert project.forget(texts=["好看", "我在这里等了你3年啊"]) == 2
 
 
-@pytest.mark.parametrize("place", ["cache/contexts", "new/sentences", "p/stages", "raw/", "stages/dedup"])
+@pytest.mark.parametrize("place", ["cache/contexts", "new/sentences", "p/stages", "_batch.json", "stages/dedup"])
 def test_the_next_command_finishes_a_forget_that_was_killed(project, signalled, place):
     assert signalled(signal.SIGKILL, place, 0, "forget", SECRET, "-p", project.root).returncode < 0
     assert project.status()["unfinished_forget"]

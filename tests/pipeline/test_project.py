@@ -42,6 +42,7 @@ def test_each_dropped_row_has_its_stage_reason_and_evidence(tmp_path, write_rows
         ("世上无难事，就怕有心人", 20),
         ("回复@小鹿:世上无难事，只怕有心人[doge]", 30),
         ("", 1),
+        ("他转过身去，慢慢地走出了院子。", 99),
     ]
     project = Project(tmp_path / "p")
     funnel = project.run([write_rows("a.parquet", rows)], skip=CURATE).funnel
@@ -53,6 +54,7 @@ def test_each_dropped_row_has_its_stage_reason_and_evidence(tmp_path, write_rows
         "clean": [("1-2", "boilerplate")],
         "length": [("1-3", "too_short")],
         "toxicity": [("1-4", "toxic")],
+        "quality": [("1-7", "narration")],
         "dedup": [("1-5", "duplicate")],
     }
     [duplicate] = rejected(project, "dedup")
@@ -97,7 +99,12 @@ def test_a_changed_setting_redoes_only_what_follows(project, snapshot):
     before = snapshot(project.root / "stages")
     assert configure(project, "[length]\nmax = 13").update(CURATE)["dedup"].kept == 4
     after = snapshot(project.root / "stages")
-    assert {path.parent.name for path in after.keys() - before.keys()} == {"length", "toxicity", "dedup"}
+    assert {path.parent.name for path in after.keys() - before.keys()} == {
+        "length",
+        "toxicity",
+        "quality",
+        "dedup",
+    }
     assert len(after) == len(before)
 
 
@@ -207,7 +214,7 @@ def test_status_follows_the_work(project, write_rows, sentences):
     project.import_files([write_rows("b.parquet", sentences[8:])])
     project.stage("clean")
     status = project.status()
-    assert list(status["pending_parts"].values()) == [0, 0, 1, 1, 1, 2]
+    assert list(status["pending_parts"].values()) == [0, 0, 1, 1, 1, 1, 2]
     assert not status["export"]["current"]
 
 
@@ -267,7 +274,7 @@ def test_running_after_each_batch_equals_running_once(sentences, exported, batch
 def test_a_project_stored_in_format_1_opens_whole(tmp_path, write_rows, exported):
     root = shutil.copytree(Path(__file__).parent / "data/format-1", tmp_path / "p")
     texts = ["这一句话后来被人要求删除了", "猫在窗台上睡了整整一个下午"]
-    run = Project(root).run([write_rows("a.parquet", texts)], skip=CURATE)
+    run = Project(root).run([write_rows("a.parquet", texts)], skip=["quality", *CURATE])
     assert run.funnel["import"].reasons == {"forgotten": 2, "empty": 1}
     assert sorted((row["id"], row["likes"]) for row in exported(root)) == [
         ("1-1", 20),

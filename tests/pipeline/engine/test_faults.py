@@ -62,7 +62,7 @@ PLACES = [
     ("_batch.json", 1),
     ("raw/", 1),
     ("store.json", 1),
-    *((f"stages/{stage}", 1) for stage in ("likes", "clean", "length", "toxicity", "dedup", "backtranslate")),
+    *((f"stages/{stage}", 1) for stage in ("likes", "clean", "length", "quality", "dedup", "backtranslate")),
     ("cache/contexts", 0),
     ("new/sentences", 1),
     ("runs.jsonl", 0),
