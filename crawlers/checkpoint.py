@@ -14,7 +14,7 @@ CREATE TABLE IF NOT EXISTS visits (key TEXT PRIMARY KEY, stamp TEXT, next TEXT, 
 
 
 class Checkpoint:
-    """Changes count only once they are saved. Without a path, it is empty and nothing lasts."""
+    """A source's SQLite file. Changes last only after `save`. Without a path it is empty, and in memory."""
 
     def __init__(self, path: Path | None) -> None:
         self._db = sqlite3.connect(path or ":memory:")

@@ -1,4 +1,4 @@
-"""The ways in which a site lets a crawl down. Each message is a cause that a user can read."""
+"""What can go wrong with a site's answer. Each message is a cause that a user can read."""
 
 
 class BadPage(Exception):
@@ -11,3 +11,7 @@ class Blocked(Exception):
 
 class Throttled(Exception):
     """The site wants a pause."""
+
+
+class CutOff(Exception):
+    """Only a part of the page has come, and another try may bring it whole."""

@@ -1,4 +1,4 @@
-"""The account of a crawl: its records, its counts, and how it ends."""
+"""A crawl's records, its counts, and how it ends."""
 
 import asyncio
 import os
@@ -27,16 +27,19 @@ MAX_GONE_WITHOUT_ROWS = 10
 
 
 class Reported(IgnoreRequest):
-    """Drops a request whose fate the ledger already knows."""
+    """Drops a request whose failure the ledger has already counted."""
 
 
 class Ledger:
-    """A Scrapy extension. Left alone, Scrapy calls every crawl "finished"."""
+    """A Scrapy extension that writes the records and keeps the status. Spiders and middlewares report to it.
+
+    It decides whether a crawl has failed, since Scrapy calls every crawl "finished".
+    """
 
     def __init__(self, crawler: Crawler) -> None:
-        job: CrawlProcess = crawler.settings["CAIFENG_PROCESS"]
-        self.crawler, self.source = crawler, job.source
-        self.checkpoint = Checkpoint(job.checkpoint)
+        process: CrawlProcess = crawler.settings["CAIFENG_PROCESS"]
+        self.crawler, self.source = crawler, process.source
+        self.checkpoint = Checkpoint(process.checkpoint)
         self.status = Status()
         self.stopped = asyncio.Event()
         self.out_of_time = False
@@ -89,7 +92,7 @@ class Ledger:
         self._out.flush()
 
     def lose(self, cause: str) -> None:
-        """A page is lost, so the crawl has failed. It goes on unless the whole site seems to be down."""
+        """Count a lost page. The crawl has failed, but goes on unless the whole site seems to be down."""
         if self.stopped.is_set():
             return
         self.status.errors += 1
@@ -125,7 +128,7 @@ class Ledger:
         self._stop(note)
 
     def _item_scraped(self, item: Any, response: Response | Failure | None) -> None:
-        """An item of a user's spider. Only a row's own fields are taken, so no author is stored."""
+        """Take an item of a user's spider. Only a row's own fields are read, so no author is stored."""
         values = ItemAdapter(item)
         try:
             if "text" not in values:
@@ -172,7 +175,7 @@ class Ledger:
 class Collector:
     """A spider middleware that hands records to the ledger in the order in which they were yielded.
 
-    Scrapy's item path keeps no order, so a visit could overtake the rows that it vouches for.
+    Scrapy's item path keeps no order, so a visit could overtake the rows that it marks as read.
     """
 
     def __init__(self, crawler: Crawler) -> None:

@@ -4,6 +4,9 @@ import codecs
 import re
 from dataclasses import dataclass, field, fields
 
+import jmespath
+from cssselect import HTMLTranslator, SelectorError, parse
+
 from caifeng.crawlers.records import digest
 from caifeng.crawlers.settings import SourceSettings
 
@@ -15,21 +18,21 @@ class PagedList(SourceSettings):
     )
     ids: tuple[str, ...] = field(default=(), metadata={"help": "The values of `{id}`: one list for each."})
     links: str | None = field(
-        default=None, metadata={"help": "Makes `url` an index: selects its links, each the start of a list."}
+        default=None, metadata={"help": "Selects links on the page at `url`. Each is read as a list."}
     )
     rows: str = field(metadata={"help": "Selects the rows of a page."})
     text: tuple[str, ...] = field(
-        default=(), metadata={"help": "Selects the text in a row, or each of its parts; else the whole row."}
+        default=(), metadata={"help": "Selects the text in a row, or each of its parts. Default: all of it."}
     )
     join: str = field(default="", metadata={"help": "What to put between the parts of a text."})
     split: str | None = field(
-        default=None, metadata={"help": "Separates alternatives in the last part. Each makes a row."}
+        default=None, metadata={"help": "Splits the last part of a text here, and makes a row of each piece."}
     )
     remove: str | None = field(default=None, metadata={"help": "A regular expression to cut from the text."})
     likes: str | None = field(default=None, metadata={"help": "Selects the likes in a row."})
     item: str | None = field(default=None, metadata={"help": "Selects the site's own key in a row."})
     title: str | None = field(
-        default=None, metadata={"help": "Selects a title in the row, or else the page."}
+        default=None, metadata={"help": "Selects a title in the row or, failing that, in the page."}
     )
     next: str | None = field(
         default=None, metadata={"help": "Selects the link to the next page, or the value of `{cursor}`."}
@@ -75,7 +78,7 @@ class PagedList(SourceSettings):
 
     @property
     def stamp(self) -> str:
-        """Changes with the settings that decide which rows a page gives."""
+        """A hash of the settings that decide which rows a page gives."""
         others = {each.name for each in fields(SourceSettings)} - {"kind"} | {"url", "ids"}
         return digest(*(getattr(self, each.name) for each in fields(self) if each.name not in others))
 
@@ -87,8 +90,6 @@ class Html(PagedList):
     drop: str | None = field(default=None, metadata={"help": "Selects elements to leave out of the text."})
 
     def check_selector(self, name: str, selector: str) -> None:
-        from cssselect import HTMLTranslator, SelectorError, parse
-
         try:
             for part in parse(selector):
                 HTMLTranslator().selector_to_xpath(part)
@@ -109,8 +110,6 @@ class Json(PagedList):
     markup: bool = field(default=False, metadata={"help": "The text is HTML."})
 
     def check_selector(self, name: str, selector: str) -> None:
-        import jmespath
-
         try:
             jmespath.compile(selector)
         except jmespath.exceptions.JMESPathError:

@@ -4,38 +4,26 @@ import asyncio
 import math
 import time
 from contextlib import suppress
-from datetime import UTC
-from email.utils import parsedate_to_datetime
 from typing import NoReturn, Self
 
 from scrapy import Request
 from scrapy.crawler import Crawler
 from scrapy.downloadermiddlewares.retry import get_retry_request
-from scrapy.exceptions import DownloadCancelledError, IgnoreRequest
+from scrapy.exceptions import DownloadCancelledError, IgnoreRequest, ResponseDataLossError
 from scrapy.http import Response
 
-from caifeng.crawlers.faults import BadPage, Blocked, Throttled
+from caifeng.crawlers.faults import BadPage, Blocked, CutOff, Throttled
 from caifeng.crawlers.ledger import Ledger, Reported
 from caifeng.crawlers.records import Visit
 from caifeng.crawlers.spiders.base import SourceSpider
+from caifeng.retry_after import seconds_to_wait
 
 ROBOTS = "is_robotstxt_request"
 LONGEST_PAUSE = 600  # seconds; a site that asks for more is left until a later crawl
-_YEAR = 365 * 86400
 _PAUSE_KEY = "Retry-After"
+_SENT_AT = "sent_at"
 _BLOCKS = (401, 403, 407, 418, 451)
 _THROTTLES = (429, 499)
-
-
-def retry_after(response: Response) -> float | None:
-    """The seconds that the header asks for, as a number or as a date."""
-    value = (response.headers.get("Retry-After") or b"").decode("latin-1").strip()
-    if value.replace(".", "", 1).isdecimal():
-        return min(float(value), _YEAR)
-    with suppress(ValueError):
-        date = parsedate_to_datetime(value)
-        return min(max(0, date.replace(tzinfo=date.tzinfo or UTC).timestamp() + 1 - time.time()), _YEAR)
-    return None
 
 
 class Pacing:
@@ -45,7 +33,8 @@ class Pacing:
         self.crawler, self.ledger = crawler, Ledger.of(crawler)
         self.source = self.ledger.source
         self.delay = self.source.delay
-        self.last_sent = -math.inf
+        self.last_sent = self.last_throttled = -math.inf
+        self.throttles_in_a_row = 0
         earlier = self.ledger.checkpoint.last_visit(_PAUSE_KEY)
         self.paused_until = earlier.at if earlier else 0
 
@@ -66,7 +55,7 @@ class Pacing:
                 with suppress(TimeoutError):
                     await asyncio.wait_for(self.ledger.stopped.wait(), wait)
             else:
-                self.last_sent = time.monotonic()
+                self.last_sent = request.meta[_SENT_AT] = time.monotonic()
                 return
         raise Reported
 
@@ -87,10 +76,8 @@ class Pacing:
             if status in _THROTTLES:
                 raise Throttled(f"HTTP {status}")
         except Throttled as error:
-            self._pause_as_asked(response, self.source.throttle_wait)
-            if again := self._again(request):
-                return again
-            raise Blocked(f"still rate-limited ({error}) {self._tries}. Raise delay.") from None
+            return self._after_throttle(request, response, error)
+        self.throttles_in_a_row = 0
         if status >= 500 or status == 408:
             self._pause_as_asked(response, self._backoff(request))
             if again := self._again(request):
@@ -113,10 +100,23 @@ class Pacing:
             raise Reported
         raise BadPage(f"HTTP {status}")
 
+    def _after_throttle(self, request: Request, response: Response, error: Throttled) -> Request:
+        """The request to send again. Tries count for the whole source, whichever request goes next."""
+        self._pause_as_asked(response, self.source.throttle_wait)
+        if (
+            request.meta.get(_SENT_AT, math.inf) >= self.last_throttled
+        ):  # else it left before the last pause began
+            self.throttles_in_a_row += 1
+            self.last_throttled = time.monotonic()
+        if self.throttles_in_a_row <= self.source.retries and (again := self._again(request)):
+            return again
+        raise Blocked(f"still rate-limited ({error}) {self._tries}. Raise delay.") from None
+
     def process_exception(self, request: Request, exception: Exception) -> Request | None:
         if isinstance(exception, Reported):
             return None
-        cause = str(exception) or type(exception).__name__
+        # Without the address, which may hold any of the words that are looked for here.
+        cause = str(exception).replace(request.url, "the page") or type(exception).__name__
         if isinstance(exception, DownloadCancelledError) or "DOWNLOAD_MAXSIZE" in cause:
             self._lose(request, f"larger than max_megabytes = {self.source.max_megabytes}")
         if "certificate" in cause.lower() or "VerificationError" in cause:
@@ -124,7 +124,8 @@ class Pacing:
         if isinstance(exception, IgnoreRequest):
             self._lose(request, cause)
         self._pause(self._backoff(request))
-        return self._again(request) or self._lose(request, f"no answer {self._tries} ({cause})")
+        what = "cut off" if isinstance(exception, CutOff | ResponseDataLossError) else "no answer"
+        return self._again(request) or self._lose(request, f"{what} {self._tries} ({cause})")
 
     def _lose(self, request: Request, cause: str) -> NoReturn:
         if ROBOTS in request.meta:
@@ -147,7 +148,7 @@ class Pacing:
         self.paused_until = max(self.paused_until, time.time() + seconds)
 
     def _pause_as_asked(self, response: Response, otherwise: float) -> None:
-        asked = retry_after(response)
+        asked = seconds_to_wait((response.headers.get("Retry-After") or b"").decode("latin-1"))
         self._pause(otherwise if asked is None else asked)
         if asked:
             self.ledger.add(Visit(key=_PAUSE_KEY, at=self.paused_until))  # binds the next crawl too

@@ -1,6 +1,8 @@
 """One crawl of one source, in a process of its own: Scrapy's event loop can start only once."""
 
+import os
 import pickle
+import ssl
 import subprocess
 import sys
 import tempfile
@@ -8,6 +10,9 @@ from collections.abc import Generator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import IO
+
+import certifi
 
 from caifeng.crawlers.hosts import hide_keys
 from caifeng.crawlers.records import STATUS_PREFIX, Status, decode
@@ -18,6 +23,8 @@ _LONGEST_MESSAGE = 500
 
 @dataclass(frozen=True)
 class CrawlProcess:
+    """Starts `worker` as a child, sends it this object, and reads its records back."""
+
     source: SourceSettings
     folder: Path  # where a user's own spider may lie
     checkpoint: Path | None = None  # the crawl only reads it
@@ -27,17 +34,12 @@ class CrawlProcess:
 
         Closing the generator ends the crawl, and so does the death of this process.
         """
-        command = [sys.executable, "-P", "-m", "caifeng.crawlers.worker"]
-        pipe, status = subprocess.PIPE, Status()
-        with (
-            tempfile.TemporaryFile() as log,
-            # In a session of its own, so that Ctrl-C reaches only this process, which then tidies up.
-            subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=log, start_new_session=True) as child,
-        ):
+        status = Status()
+        with tempfile.TemporaryFile() as log, _start_worker(log) as child:
             assert child.stdin
             assert child.stdout
             try:
-                with suppress(BrokenPipeError):
+                with suppress(OSError):  # the child has died, which is reported below
                     pickle.dump(self, child.stdin)
                     child.stdin.flush()
                 for line in child.stdout:
@@ -46,7 +48,7 @@ class CrawlProcess:
                     if not line.startswith(STATUS_PREFIX):
                         yield line
                     elif isinstance(record := decode(line), Status):
-                        yield (status := self._fit_to_show(record))
+                        yield (status := self._printable(record))
                         if status.ended:
                             return
                 code = child.wait()
@@ -54,12 +56,30 @@ class CrawlProcess:
                 said = log.read().decode(errors="replace").strip().rpartition("\n")[2]
                 cause = f"was killed by signal {-code}" if code < 0 else f"crashed: {said}"
                 status.failure, status.ended = f"the crawler {cause}", True
-                yield self._fit_to_show(status)
+                yield self._printable(status)
             finally:
                 child.kill()
+                with suppress(OSError):
+                    child.stdin.close()
 
-    def _fit_to_show(self, status: Status) -> Status:
+    def _printable(self, status: Status) -> Status:
+        """The status with its failure on one short line, free of keys and control characters."""
         if status.failure:
             words = hide_keys(status.failure, self.source.all_headers).split()
             status.failure = "".join(filter(str.isprintable, " ".join(words)))[:_LONGEST_MESSAGE]
         return status
+
+
+def _start_worker(log: IO[bytes]) -> subprocess.Popen[bytes]:
+    # Twisted's OpenSSL finds no trusted roots on Windows or macOS, but it reads these variables.
+    roots = {"SSL_CERT_FILE": certifi.where(), "SSL_CERT_DIR": ssl.get_default_verify_paths().openssl_capath}
+    return subprocess.Popen(
+        [sys.executable, "-P", "-m", "caifeng.crawlers.worker"],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=log,
+        env={**roots, **os.environ, "PYTHONIOENCODING": "utf-8:backslashreplace"},
+        # Ctrl-C must reach only this process, which then tidies up. One is for POSIX, one for Windows.
+        start_new_session=True,
+        creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
+    )

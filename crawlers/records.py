@@ -1,4 +1,4 @@
-"""What a crawl says, and the JSON lines in which it says it."""
+"""The records that a crawl gives, and their form as JSON lines."""
 
 import hashlib
 import json
@@ -34,7 +34,7 @@ class Reply:
 
 @dataclass(kw_only=True)
 class Visit:
-    """Everything under `key` has been read. A spider yields it after the rows that it vouches for."""
+    """Everything under `key` has been read. A spider yields it after the rows that it covers."""
 
     key: str
     stamp: str = ""  # what the listing showed; another stamp means that something changed
@@ -45,7 +45,7 @@ class Visit:
 
 @dataclass(kw_only=True)
 class Status:
-    """How the crawl stands."""
+    """The counts of a crawl so far, and at its end why it failed or stopped early."""
 
     pages: int = 0
     rows: int = 0

@@ -22,7 +22,7 @@ class SourceSettings:
     schedule: str | None = field(default=None, metadata={"help": "A cron expression for `caifeng schedule`."})
     timezone: str | None = field(
         default=None,
-        metadata={"help": "The schedule's time zone, such as Asia/Shanghai; else the machine's."},
+        metadata={"help": "The schedule's time zone, such as Asia/Shanghai. Default: local time."},
     )
     delay: float = field(default=1.0, metadata=_DELAY)
     concurrency: int = field(default=1, metadata={"help": "How many requests may be open at once."})
@@ -42,10 +42,10 @@ class SourceSettings:
         default=60, metadata={"help": "Stop after this long. The next crawl carries on from there."}
     )
     revisit_days: float = field(
-        default=3, metadata={"help": "Read again whatever is younger than this, as its likes still grow."}
+        default=3, metadata={"help": "Posts younger than this are read at every crawl, as likes still grow."}
     )
     refresh_days: float = field(
-        default=30, metadata={"help": "Read again whatever was last read longer ago than this."}
+        default=30, metadata={"help": "A page is read again once this many days have passed."}
     )
     retries: int = field(default=3, metadata={"help": "How often to ask again for a page that failed."})
     retry_wait: float = field(
@@ -139,7 +139,7 @@ class WeRead(SourceSettings):
     book_ids: tuple[str, ...] = field(default=(), metadata={"help": "Take these books, and read no lists."})
     lists: tuple[str, ...] = field(
         default=("100000", "300005", "300004", "300011", "300012"),
-        metadata={"help": "Categories or charts to merge: novels, essays and three of classics by default."},
+        metadata={"help": "The categories or charts to take books from. Default: novels, essays, classics."},
     )
     lists_url: str = field(
         default="https://weread.qq.com/web/bookListInCategory", metadata={"help": "The root of the lists."}

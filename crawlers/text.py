@@ -2,16 +2,19 @@
 
 import copy
 import re
+from contextlib import suppress
 from functools import cache
 
 from lxml import etree, html
 from parsel import css2xpath
 
+from caifeng.counts import parse_count
+from caifeng.crawlers.faults import BadPage
+
 _BLOCKS = "br p div li dd dt tr h1 h2 h3 h4 h5 h6 blockquote pre figure figcaption summary".split()  # noqa: SIM905
 _BREAK = "\0"  # stands for a line break while whitespace is folded; a parser never gives one
 _SPACES = re.compile(r"[ \t\r\n\f]+")
-_COUNT = re.compile(r"(-?\d[\d,]*(?:\.\d+)?)\s*([千万萬亿億]|[kwm](?![a-z]))?", re.IGNORECASE)
-_UNITS = {"千": 1e3, "k": 1e3, "万": 1e4, "萬": 1e4, "w": 1e4, "m": 1e6, "亿": 1e8, "億": 1e8, "": 1}
+_NUMBER = re.compile(r"-?\d+(?:[,.]\d+)*\s*(?:[千万萬亿億]|[kwm](?![a-z]))?", re.IGNORECASE)
 
 
 @cache
@@ -35,7 +38,7 @@ def _parser() -> etree.HTMLParser:
 
 
 def _take_text(root: html.HtmlElement, drop: str) -> str:
-    """Spoils `root`."""
+    """Like `element_text`, but it empties the dropped elements of `root` in place."""
     dropped = _finder(drop)(root)
     if root in dropped:
         return ""
@@ -55,9 +58,12 @@ def _take_text(root: html.HtmlElement, drop: str) -> str:
 
 
 def count(value: object) -> int | None:
-    """The number in a value such as 12, "1,204", "116赞" or "1.2万"."""
-    found = _COUNT.search(str(value))
-    if not found:
-        return None
-    number = float(found[1].replace(",", "")) * _UNITS[(found[2] or "").lower()]
-    return round(number) if abs(number) < 2**63 else None
+    """The likes in a value such as 12, "1,204", "1.2万" or "116 人觉得很赞". None if it shows no number."""
+    label = str(value)
+    with suppress(ValueError):
+        return parse_count(label)
+    found = _NUMBER.search(label)
+    try:
+        return parse_count(found[0]) if found else None
+    except ValueError:
+        raise BadPage(f"the likes {label[:40]!r} are no clear count, such as 1204, 1,204 or 1.2万") from None

@@ -1,14 +1,18 @@
-"""The process in which Scrapy runs: a job comes in on stdin, and records go out on stdout."""
+"""The process in which Scrapy runs: a CrawlProcess comes in on stdin, and records go out on stdout."""
 
 import os
 import pickle
 import pkgutil
 import sys
 import threading
+from pathlib import Path
 from typing import Any
 
 from scrapy import Spider
 from scrapy.crawler import AsyncCrawlerProcess
+from scrapy.downloadermiddlewares.offsite import OffsiteMiddleware
+from scrapy.downloadermiddlewares.retry import RetryMiddleware
+from scrapy.downloadermiddlewares.robotstxt import RobotsTxtMiddleware
 from scrapy.settings import Settings
 
 from caifeng import CaifengError, __version__
@@ -19,12 +23,11 @@ from caifeng.crawlers.pacing import Pacing
 from caifeng.crawlers.process import CrawlProcess
 from caifeng.crawlers.records import Status, encode
 from caifeng.crawlers.settings import Custom, SourceSettings
-
-_STOCK = "scrapy.downloadermiddlewares"
+from caifeng.crawlers.truncation import CompressionCheck, EndCheck
 
 
 def scrapy_settings(source: SourceSettings) -> Settings:
-    """At the highest priority, so that a spider's `custom_settings` cannot undo them."""
+    """The source's settings for Scrapy, at a priority that a spider's `custom_settings` cannot undo."""
     settings = Settings()
     settings.setdict(
         {
@@ -33,6 +36,7 @@ def scrapy_settings(source: SourceSettings) -> Settings:
             "CONCURRENT_REQUESTS_PER_DOMAIN": source.concurrency,
             "DOWNLOAD_TIMEOUT": source.timeout,
             "DOWNLOAD_MAXSIZE": source.max_megabytes << 20,
+            "DOWNLOAD_FAIL_ON_DATALOSS": True,
             "DOWNLOAD_VERIFY_CERTIFICATES": True,
             "DOWNLOAD_HANDLERS": dict.fromkeys(["data", "file", "ftp", "s3"]),
             "DOWNLOADER_MIDDLEWARE_RESPONSE_EXCEPTIONS": True,
@@ -55,25 +59,34 @@ def scrapy_settings(source: SourceSettings) -> Settings:
         priority="cmdline",
     )
     settings["DEFAULT_REQUEST_HEADERS"]["Accept-Language"] = "zh-CN,zh"
-    settings["EXTENSIONS_BASE"][Ledger] = 0
-    settings["SPIDER_MIDDLEWARES_BASE"][Collector] = 10
-    stock = ["offsite.OffsiteMiddleware", "robotstxt.RobotsTxtMiddleware", "retry.RetryMiddleware"]
-    replaced = dict.fromkeys(f"{_STOCK}.{name}" for name in stock)
-    settings["DOWNLOADER_MIDDLEWARES_BASE"].update(replaced | {Access: 50, Pacing: 550})
     return settings
 
 
-def load_spider(job: CrawlProcess) -> tuple[type[Spider], dict[str, Any]]:
+def add_components(settings: Settings) -> None:
+    """Add ours to a crawler's settings. These already hold the spider's own, which therefore stay."""
+    stock = {OffsiteMiddleware: None, RobotsTxtMiddleware: None, RetryMiddleware: None}
+    components: dict[str, dict[type, int | None]] = {
+        "EXTENSIONS": {Ledger: 0},
+        "SPIDER_MIDDLEWARES": {Collector: 10},
+        # Answers pass from high numbers to low. Scrapy follows redirects at 600 and unpacks at 590.
+        "DOWNLOADER_MIDDLEWARES": {**stock, Access: 50, Pacing: 550, EndCheck: 585, CompressionCheck: 595},
+    }
+    for name, orders in components.items():
+        settings.set(name, settings.getdict(name), priority="cmdline")
+        for component, order in orders.items():
+            settings.set_in_component_priority_dict(name, component, order)
+
+
+def load_spider(source: SourceSettings, folder: Path) -> tuple[type[Spider], dict[str, Any]]:
     """The spider's class and its arguments."""
-    source = job.source
     if not isinstance(source, Custom):
         return pkgutil.resolve_name(source.spider_path), {}
-    sys.path.append(str(job.folder))
+    sys.path.append(str(folder))
     try:
         spider = pkgutil.resolve_name(source.spider)
     except (ImportError, AttributeError) as error:
         raise CaifengError(
-            f"cannot import the spider {source.spider}: {error}. Install it, or put it in {job.folder}."
+            f"cannot import the spider {source.spider}: {error}. Install it, or put it in {folder}."
         ) from None
     if not (isinstance(spider, type) and issubclass(spider, Spider)):
         raise CaifengError(f"{source.spider} is not a subclass of scrapy.Spider.")
@@ -85,27 +98,40 @@ def load_spider(job: CrawlProcess) -> tuple[type[Spider], dict[str, Any]]:
     return spider, dict(source.args)
 
 
-def _die_with_parent() -> None:
-    os.read(0, 1)  # returns when the parent's end of the pipe closes, however the parent ends
+def _take_pipes() -> tuple[int, int]:
+    """Move the pipes from and to the parent off stdin and stdout, and return their new descriptors.
+
+    A spider's print() must not land among the records. And on Windows, loading a library such as numpy
+    touches stdin, which hangs while another thread is reading it.
+    """
+    from_parent, to_parent = os.dup(0), os.dup(1)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    return from_parent, to_parent
+
+
+def _die_with_parent(from_parent: int) -> None:
+    os.read(from_parent, 1)  # returns when the parent's end of the pipe closes, however the parent ends
     os._exit(1)
 
 
 def main() -> None:
-    job: CrawlProcess = pickle.load(sys.stdin.buffer)
-    threading.Thread(target=_die_with_parent, daemon=True).start()
-    out = os.dup(1)
-    os.dup2(2, 1)  # a print() in a spider must not land among the records
+    process: CrawlProcess = pickle.load(sys.stdin.buffer)
+    from_parent, to_parent = _take_pipes()
+    threading.Thread(target=_die_with_parent, args=(from_parent,), daemon=True).start()
     try:
-        fill_keys(job.source.all_headers)
-        spider, arguments = load_spider(job)
+        fill_keys(process.source.all_headers)
+        spider, arguments = load_spider(process.source, process.folder)
     except CaifengError as error:
-        os.write(out, encode(Status(failure=str(error), ended=True)))
+        os.write(to_parent, encode(Status(failure=str(error), ended=True)))
         return
-    settings = scrapy_settings(job.source)
-    settings.setdict({"CAIFENG_PROCESS": job, "CAIFENG_OUT": out})
-    process = AsyncCrawlerProcess(settings)
-    crawl = process.crawl(spider, **arguments)
-    process.start(install_signal_handlers=False)
+    settings = scrapy_settings(process.source)
+    settings.setdict({"CAIFENG_PROCESS": process, "CAIFENG_OUT": to_parent})
+    runner = AsyncCrawlerProcess(settings)
+    crawler = runner.create_crawler(spider)
+    add_components(crawler.settings)
+    crawl = runner.crawl(crawler, **arguments)
+    runner.start(install_signal_handlers=False)
     crawl.result()  # raises what kept the spider from starting
 
 

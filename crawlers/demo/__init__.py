@@ -4,8 +4,9 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from http.server import SimpleHTTPRequestHandler
 from pathlib import Path
+from socketserver import ThreadingTCPServer
 from typing import Any
 
 from caifeng.crawlers.list_settings import Html, Json
@@ -22,10 +23,12 @@ class _QuietHandler(SimpleHTTPRequestHandler):
 @contextmanager
 def serve() -> Iterator[dict[str, SourceSettings]]:
     """Serve the site on a free port of 127.0.0.1, and give its sources by name."""
-    with ThreadingHTTPServer(("127.0.0.1", 0), partial(_QuietHandler, directory=SITE)) as server:
+    # HTTPServer would look up this machine's name first, which can take half a minute on macOS.
+    with ThreadingTCPServer(("127.0.0.1", 0), partial(_QuietHandler, directory=SITE)) as server:
+        server.daemon_threads = True
         threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
         try:
-            yield _sources(f"http://127.0.0.1:{server.server_port}")
+            yield _sources(f"http://127.0.0.1:{server.server_address[1]}")
         finally:
             server.shutdown()
 

@@ -1,8 +1,7 @@
 """What the bundled spiders share."""
 
-import json
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Generic, TypeVar, cast
 
 from scrapy import Request, Spider
@@ -18,12 +17,14 @@ S = TypeVar("S", bound=SourceSettings)
 Output = Iterator[Request | Row | Reply | Visit]
 DAY = 86400
 
-# Request priorities. Finishing what is begun keeps the queue short, and revisits go last so that a
-# crawl that is cut short has still made headway.
-BEGUN, UNREAD, LISTING, REVISIT = 30, 20, 10, 0
+# Request priorities. Finishing what is begun keeps the queue short. Revisits go after all of these, so
+# that a crawl that is cut short has still made headway.
+BEGUN, UNREAD, LISTING = 30, 20, 10
 
 
 class SourceSpider(Spider, Generic[S]):
+    """A spider that knows its source's settings, and what earlier crawls have read."""
+
     reads_json = False
 
     @property
@@ -74,7 +75,9 @@ class SourceSpider(Spider, Generic[S]):
         return due
 
     def priority(self, key: str) -> int:
-        return REVISIT if self.checkpoint.last_visit(key) else UNREAD
+        """Unread things go first, then those read longest ago, so all get a turn even if time runs out."""
+        visit = self.checkpoint.last_visit(key)
+        return -int(10 * visit.at) if visit else UNREAD
 
     def may_turn_page(self, pages_read: int) -> bool:
         """Whether a list that has another page may go on. If not, the crawl's ending says so."""
@@ -88,11 +91,18 @@ class SourceSpider(Spider, Generic[S]):
             raise Blocked("a web page came where JSON was due: a block, a login page or a wrong url")
 
 
+def by_priority(requests: Iterable[Request]) -> list[Request]:
+    """For start requests, since Scrapy sends the first before it has seen the others."""
+    return sorted(requests, key=lambda request: -request.priority)
+
+
 def read_json(response: Response, encoding: str | None = None) -> Any:
     try:
         return as_text(response, encoding).json()
-    except json.JSONDecodeError as error:
+    except ValueError as error:
         raise BadPage(f"the answer is not JSON ({error})") from None
+    except RecursionError:
+        raise BadPage("the answer is JSON that is nested too deeply to read") from None
 
 
 def as_text(response: Response, encoding: str | None = None) -> HtmlResponse:

@@ -13,7 +13,7 @@ from scrapy.http import Response
 from caifeng.crawlers.faults import BadPage
 from caifeng.crawlers.list_settings import PagedList
 from caifeng.crawlers.records import Row, Visit, digest
-from caifeng.crawlers.spiders.base import BEGUN, LISTING, Output, SourceSpider, check_progress
+from caifeng.crawlers.spiders.base import BEGUN, Output, SourceSpider, by_priority, check_progress
 from caifeng.crawlers.text import count
 
 L = TypeVar("L", bound=PagedList)
@@ -70,20 +70,22 @@ class PagedSpider(SourceSpider[L]):
     async def start(self) -> AsyncIterator[Request]:
         self.found_likes = False
         self.unfinished: dict[str, Walk] = {}  # by template: those that wait for a later page
-        for url in self.source.url:
-            for value in self.source.ids or [""]:
-                template = url.replace("{id}", quote(value))
-                if self.source.links:
-                    yield self.get(template, self.parse_index, LISTING)
-                else:
-                    yield self.open(template)
+        values = [quote(value) for value in self.source.ids] or [""]
+        templates = [url.replace("{id}", value) for url in self.source.url for value in values]
+        for request in by_priority(map(self.open_index if self.source.links else self.open, templates)):
+            yield request
 
-    def parse_index(self, response: Response) -> Output:
+    def open_index(self, url: str) -> Request:
+        key = f"index {url}"
+        return self.get(url, self.parse_index, self.priority(key), key=key)
+
+    def parse_index(self, response: Response, key: str) -> Output:
         links = self.find_links(self.read(response), self.source.links or "")
         if not links:
             raise self.finds_nothing("links")
         for link in dict.fromkeys(urldefrag(response.urljoin(link)).url for link in links):
             yield self.open(link, needed=False)
+        yield Visit(key=key)
 
     def open(self, template: str, needed: bool = True) -> Request:
         url = template.replace("{page}", str(self.source.first_page)).replace("{cursor}", "")
@@ -93,7 +95,7 @@ class PagedSpider(SourceSpider[L]):
         )
 
     def resume(self, walk: Walk) -> Request | None:
-        """Go on where max_minutes cut the list off. From the top, growing likes could use up every crawl."""
+        """The request for the page at which max_minutes cut the list off, if it did."""
         mark = self.checkpoint.last_visit(walk.bookmark)
         if not mark or not mark.next:
             return None
@@ -136,15 +138,16 @@ class PagedSpider(SourceSpider[L]):
         yield from self.walk_on(walk, following, skip=not news)
 
     def walk_on(self, walk: Walk, url: str | None, skip: bool) -> Output:
+        """Ask for the page at `url` or, with `skip`, for the first page from there on that is due."""
         while url and self.may_turn_page(walk.number):
             check_progress(walk.seen, url)
             walk.url, walk.number = url, walk.number + 1
-            if not (skip and (url := self.page_after_settled(walk))):
+            if not (skip and (url := self.page_after_unchanged(walk))):
                 self.unfinished[walk.template] = walk
                 yield self.later_page(walk)
                 return
 
-    def page_after_settled(self, walk: Walk) -> str | None:
+    def page_after_unchanged(self, walk: Walk) -> str | None:
         """The page after this one, if this one need not be read again."""
         visit = self.checkpoint.last_visit(walk.url)
         if not visit or not visit.next or visit.next in walk.seen:

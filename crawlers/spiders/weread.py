@@ -46,6 +46,11 @@ class Book:
     def key(self, chapter: int = WHOLE_BOOK) -> str:
         return f"book {self.id} {chapter}"
 
+    @property
+    def unchanged_key(self) -> str:
+        """The key of the visit that says when the book was last found unchanged."""
+        return f"book {self.id} unchanged"
+
 
 class WeReadSpider(SourceSpider[WeRead]):
     name = "weread"
@@ -108,11 +113,11 @@ class WeReadSpider(SourceSpider[WeRead]):
             )
 
     def open_books(self, books: list[Book]) -> Output:
-        """Unread books first, then those read longest ago: all of them take many hours."""
+        """Ask for unread books first, then for those read longest ago. One crawl seldom reaches all."""
 
         def last_read(book: Book) -> float:
-            visit = self.checkpoint.last_visit(book.key())
-            return visit.at if visit else 0
+            visits = map(self.checkpoint.last_visit, (book.key(), book.unchanged_key))
+            return max((visit.at for visit in visits if visit), default=0)
 
         for book in sorted(books, key=last_read):
             yield self.call(HIGHLIGHTS, self.parse_book, UNREAD, book, chapterUid=WHOLE_BOOK)
@@ -132,7 +137,9 @@ class WeReadSpider(SourceSpider[WeRead]):
         yield from self.rows(items or [], book)
         if items and self.is_due(book.key(), book.stamp):
             yield self.call(CHAPTERS, self.parse_chapters, BEGUN, book)
-        elif not items:
+        elif items:
+            yield Visit(key=book.unchanged_key)
+        else:
             yield Visit(key=book.key(), stamp=book.stamp)
 
     def parse_chapters(self, response: Response, book: Book) -> Output:

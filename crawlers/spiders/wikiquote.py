@@ -2,16 +2,18 @@
 
 import re
 from collections.abc import AsyncIterator, Iterator
+from itertools import chain
 from typing import Any
 from urllib.parse import parse_qs, quote, urlencode, urlsplit
 
 from lxml.html import HtmlElement
+from scrapy import Request
 from scrapy.http import Response
 
 from caifeng.crawlers.faults import BadPage
 from caifeng.crawlers.records import Row, Visit
 from caifeng.crawlers.settings import Wikiquote
-from caifeng.crawlers.spiders.base import LISTING, Output, SourceSpider, as_text, check_progress
+from caifeng.crawlers.spiders.base import LISTING, Output, SourceSpider, as_text, by_priority, check_progress
 from caifeng.crawlers.text import element_text
 
 CATEGORY = re.compile(r"(Category|分类|分類):", re.IGNORECASE)
@@ -48,11 +50,11 @@ class WikiquoteSpider(SourceSpider[Wikiquote]):
     async def start(self) -> AsyncIterator[Any]:
         self.root = self.source.url.rstrip("/")
         self.titles: set[str] = set()
-        for title in self.source.pages:
-            for request in self.open(title, self.source.depth, named=True):
-                yield request
+        opened = (self.open(title, self.source.depth, named=True) for title in self.source.pages)
+        for request in by_priority(chain.from_iterable(opened)):
+            yield request
 
-    def open(self, title: str, depth: int, named: bool = False) -> Output:
+    def open(self, title: str, depth: int, named: bool = False) -> Iterator[Request]:
         if title in self.titles:
             return
         self.titles.add(title)

@@ -1,11 +1,14 @@
 """A scripted site on 127.0.0.1, and ways to crawl it with real Scrapy."""
 
 import json
+import os
+import socket
+import struct
 import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
-from urllib.parse import unquote
+from urllib.parse import parse_qs, unquote, urlsplit
 
 import pytest
 
@@ -34,9 +37,14 @@ class Handler(BaseHTTPRequestHandler):
         content = content.encode() if isinstance(content, str) else content
         self.send_response(status)
         for name, value in ({"Content-Type": "text/html", "Content-Length": len(content)} | headers).items():
-            self.send_header(name, value)
+            if value is not None:
+                self.send_header(name, value)
         self.end_headers()
         self.wfile.write(content)
+        if site.resets:  # close with a reset, as a broken link does
+            self.connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+            time.sleep(0.1)  # a reset discards what is still unread
+            os.close(self.connection.detach())
 
     do_POST = do_GET
 
@@ -50,7 +58,7 @@ class Site(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
-        self.pages, self.requests = {}, []
+        self.pages, self.requests, self.resets = {}, [], False
 
     def handle_error(self, request, client_address):
         pass  # crawlers are killed in mid-answer
@@ -96,12 +104,9 @@ def crawl(tmp_path):
 
 
 @pytest.fixture
-def recording(shared):
-    def read(name):
-        content = (shared / "data" / "recordings" / name).read_text(encoding="utf-8")
-        return json.loads(content) if name.endswith(".json") else content
-
-    return read
+def weread(site, monkeypatch):
+    monkeypatch.setenv("WEREAD_API_KEY", "wrk-secret\n")
+    return {"spider": "weread", "url": f"{site.url}/gateway", "lists_url": site.url}
 
 
 @pytest.fixture
@@ -124,7 +129,7 @@ class Forum:
     """A Discourse forum, two topics to a page. `topics` maps an id to its posts as [text, likes]."""
 
     def __init__(self, site, topics, posts):
-        self.site, self.posted = site, {}
+        self.site, self.posted, self.megatopics = site, {}, set()
         self.topics = {
             t: [[f"第{t}个话题里的第{n}条回复", n] for n in range(posts)] for t in range(1, topics + 1)
         }
@@ -156,13 +161,19 @@ class Forum:
                 "post_number": n + 1,
                 "post_type": 1,
                 "cooked": f"<p>{text}</p>",
-                "reply_to_post_number": 1 if n == 21 else None,
+                "reply_to_post_number": 3 if n == 21 else None,
                 "actions_summary": [{"id": 2, "count": likes}] if likes else [],
             }
             for n, (text, likes) in enumerate(self.topics[topic])
         }
-        asked = [int(part.strip("&")) for part in request.path.split("post_ids[]=")[1:]] or list(posts)[:20]
-        return {"post_stream": {"posts": [posts[key] for key in asked], "stream": list(posts)}}
+        query = parse_qs(urlsplit(request.path).query)
+        ids = list(posts)
+        if "post_number" in query and query["asc"] == ["true"]:
+            asked = ids[int(query["post_number"][0]) :][:20]
+        else:
+            asked = [int(key) for key in query.get("post_ids[]", ids[:20])]
+        rest = {"isMegaTopic": True, "lastId": ids[-1]} if topic in self.megatopics else {"stream": ids}
+        return {"post_stream": {"posts": [posts[key] for key in asked], **rest}}
 
 
 @pytest.fixture

@@ -2,16 +2,13 @@
 
 import gzip
 import ssl
-import time
 from datetime import UTC, datetime, timedelta
-from email.utils import formatdate
+from ipaddress import ip_address
 from itertools import pairwise
 
 import pyarrow.parquet as pq
 import pytest
-from scrapy.http import Response
 
-from caifeng.crawlers.pacing import retry_after
 from caifeng.pipeline.crawl import crawl_sources
 
 
@@ -53,13 +50,6 @@ def test_passing_faults_are_waited_out(site, crawl, pages):
     assert all(gap >= least for gap, least in zip(gaps, [1, 0.2, 0.4], strict=True))
 
 
-def test_retry_after_may_be_a_date():
-    date = formatdate(time.time() + 3600, usegmt=True)
-    assert 3000 < retry_after(Response("http://127.0.0.1", headers={"Retry-After": date})) < 3700
-    for nonsense in ("soon", "Fri, 31 Dec 99999 23:59:59 GMT"):
-        assert retry_after(Response("http://127.0.0.1", headers={"Retry-After": nonsense})) is None
-
-
 FAULTS = {
     "blocked with HTTP 403": ((403, ""), 1),
     "HTTP 503 after 4 tries": ((503, ""), 4),
@@ -70,6 +60,7 @@ FAULTS = {
     "rows = 'rows' finds nothing": ({"items": ["二"]}, 1),
     "larger than max_megabytes": (page("大" * 400_000), 1),
     "max_megabytes = 1": ((200, gzip.compress(b" " * 3_000_000), {"Content-Encoding": "gzip"}), 1),
+    "nested too deeply": ("[" * 100_000 + "]" * 100_000, 1),
     "max redirections": ((302, "", {"Location": "/2"}), 6),
 }
 
@@ -149,7 +140,8 @@ def test_a_key_does_not_follow_a_redirect_to_an_allowed_host(site, other_site, c
     assert [request.headers["X-Api-Key"] for request in other_site.requests] == [None, None]
 
 
-def test_an_untrusted_certificate_is_refused(site, crawl, pages, tmp_path):
+@pytest.mark.parametrize("trusted_by", [None, "certifi", "SSL_CERT_FILE"])
+def test_a_certificate_must_have_a_trusted_root(site, crawl, pages, tmp_path, monkeypatch, trusted_by):
     from cryptography import x509
     from cryptography.hazmat.primitives import hashes, serialization
     from cryptography.hazmat.primitives.asymmetric import ec
@@ -157,14 +149,25 @@ def test_an_untrusted_certificate_is_refused(site, crawl, pages, tmp_path):
     key, name = ec.generate_private_key(ec.SECP256R1()), x509.Name.from_rfc4514_string("CN=127.0.0.1")
     now, day, pem = datetime.now(UTC), timedelta(1), serialization.Encoding.PEM
     certificate = x509.CertificateBuilder(name, name, key.public_key(), 1, now - day, now + day)
+    certificate = certificate.add_extension(
+        x509.SubjectAlternativeName([x509.IPAddress(ip_address("127.0.0.1"))]), False
+    )
     private = key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
     (tmp_path / "site.pem").write_bytes(private + certificate.sign(key, hashes.SHA256()).public_bytes(pem))
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.load_cert_chain(tmp_path / "site.pem")
     site.get_request = lambda: (context.wrap_socket(site.socket.accept()[0], server_side=True), ("", 0))
+    monkeypatch.delenv("SSL_CERT_FILE", raising=False)
+    if trusted_by == "certifi":  # the only roots that there are on Windows and macOS
+        monkeypatch.setattr("certifi.where", lambda: str(tmp_path / "site.pem"))
+    elif trusted_by:
+        monkeypatch.setenv(trusted_by, str(tmp_path / "site.pem"))
     done = crawl(**pages | {"url": pages["url"].replace("http:", "https:")})
-    assert "TLS certificate cannot be verified" in done.failure
-    assert not site.requests
+    if trusted_by:
+        assert (done.failure, done.texts) == (None, ["一", "二", "三"])
+    else:
+        assert "TLS certificate cannot be verified" in done.failure
+        assert not site.requests
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,7 @@ import subprocess
 import sys
 import threading
 from datetime import UTC, datetime
+from functools import partial
 
 import pyarrow.parquet as pq
 import pytest
@@ -49,8 +50,8 @@ def test_a_second_crawl_reads_only_changed_and_young_topics(site, forum, configu
     )
 
     pairs = pq.read_table(project.root / "crawl/forum/pairs").to_pylist()
-    assert len(pairs) == 7
-    assert ("第1个话题里的第0条回复", "第1个话题里的第21条回复") in [
+    assert len(pairs) == 6 * 24 + 23  # the replies to the edited opening post are new
+    assert ("第1个话题里的第2条回复", "第1个话题里的第21条回复") in [
         (p["context"], p["response"]) for p in pairs
     ]
     assert "话题".encode() not in (project.root / "crawl/forum/checkpoint.sqlite").read_bytes()
@@ -65,7 +66,7 @@ def test_a_forgotten_text_does_not_come_back_as_a_row_or_a_pair(forum, configure
     project.forget(texts=[text])
     assert crawl_sources(project)[0].rows == 149
     responses = pq.read_table(project.root / "crawl/forum/pairs")["response"].to_pylist()
-    assert (len(responses), text in responses) == (5, False)
+    assert (len(responses), text in responses) == (6 * 24 - 1, False)
 
 
 @pytest.fixture
@@ -173,7 +174,7 @@ def test_settling_can_be_cut_short_at_any_step(forum, configure, monkeypatch, st
             crawl_sources(project)
     assert crawl_sources(project)[0].pages == 3
     assert stored(project) == everything(forum)
-    assert pq.read_table(project.root / "crawl/forum/pairs").num_rows == 6
+    assert pq.read_table(project.root / "crawl/forum/pairs").num_rows == 6 * 24
 
 
 def test_a_crawl_that_runs_out_of_time_is_carried_on(site, forum, configure):
@@ -208,6 +209,75 @@ def test_a_list_whose_likes_keep_growing_is_carried_on_where_it_stopped(site, co
     assert [int(path.partition("=")[2] or 1) for path in site.take_paths()] == [*range(first.rows + 1, 7)]
     assert [text for text, _ in stored(project)] == [f"第{number}页" for number in range(1, 6)]
     assert crawl_sources(project)[0].rows == first.rows  # from the top again
+
+
+def stop_at_request(site, number, counted):
+    """Make the site end each crawl at its `number`th request whose path holds `counted`, as time would."""
+
+    def answer(request, real):
+        if sum(counted in each.path for each in site.requests) >= number:
+            return 403, ""
+        return real(request) if callable(real) else real
+
+    for path, real in list(site.pages.items()):
+        site.pages[path] = partial(answer, real=real)
+
+
+@pytest.mark.parametrize("index", [{}, {"links": "links"}])
+def test_lists_take_turns_when_no_crawl_reaches_them_all(site, configure, index):
+    site.pages["/list"] = lambda request: {"rows": [request.path]}
+    site.pages["/index"] = lambda request: {"links": [request.path.replace("index", "list")]}
+    url = site.url + ("/index?{id}" if index else "/list?{id}")
+    project = configure(list={"spider": "json", "url": url, "ids": [1, 2, 3], "rows": "rows"} | index)
+    crawl_sources(project)
+    site.pages["/list"] = lambda request: {"rows": [f"{request.path} has changed"]}
+    stop_at_request(site, 2, "/list")
+    # Scrapy may take a request before an index has named an older one, so a list can miss one turn.
+    for _ in range(6):
+        site.take_paths()
+        crawl_sources(project)
+        if (changed := sum("changed" in text for text, _ in stored(project))) == 3:
+            break
+    assert changed == 3
+
+
+def test_young_topics_take_turns(site, forum, configure):
+    forum.topics = {topic: forum.topics[topic][:1] for topic in (1, 2)}
+    project = configure(forum=forum.table | {"refresh_days": 0})
+    crawl_sources(project)
+    stop_at_request(site, 2, "/t/")
+    firsts = set()
+    for _ in range(2):
+        site.take_paths()
+        crawl_sources(project)
+        firsts.add(site.take_paths()[1])
+    assert firsts == {"/t/1.json", "/t/2.json"}
+
+
+def test_unchanged_books_take_turns(site, weread, configure):
+    marks = {"totalCount": 1, "items": [{"bookmarkId": "m", "markText": "划线", "totalCount": 80}]}
+    site.pages["/gateway"] = marks | {"chapters": []}
+    project = configure(books=weread | {"book_ids": [1, 2]})
+    crawl_sources(project)
+    stop_at_request(site, 2, "/gateway")
+    firsts = set()
+    for _ in range(2):
+        site.take_paths()
+        crawl_sources(project)
+        firsts.add(json.loads(site.requests[1].body)["bookId"])
+    assert firsts == {"1", "2"}
+
+
+def test_a_megatopic_is_read_by_post_number_and_carried_on(site, forum, configure):
+    forum.topics, forum.megatopics = {1: [[f"第{n}楼", n] for n in range(70)]}, {1}
+    project = configure(forum=forum.table)
+    stop_at_request(site, 3, "posts.json")
+    assert crawl_sources(project)[0].rows == 60
+    site.take_paths()
+    assert crawl_sources(project)[0].failure is None
+    assert site.take_paths() == ["/latest.json", "/t/1.json", "/t/1/posts.json?post_number=60&asc=true"]
+    assert stored(project) == everything(forum)
+    assert crawl_sources(project)[0].pages == 1
 
 
 def test_a_long_retry_after_binds_the_next_crawl_too(site, forum, configure):

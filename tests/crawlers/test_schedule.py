@@ -76,7 +76,9 @@ def test_a_firing_waits_for_the_lock_and_sigterm_keeps_its_rows(site, project, c
             read_until("waiting for another")
             assert not site.requests
         assert asked.wait(60)
+        deadline = time.monotonic() + 60
         while SAYING.encode() not in SourceFolder(project.root, "list").spool.read_bytes():
+            assert time.monotonic() < deadline
             time.sleep(0.05)
     released.set()
     [crawl] = source_status(project)[0]["history"]

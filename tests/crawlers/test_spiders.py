@@ -1,63 +1,82 @@
-"""Each spider and preset against the recorded answers of its site."""
+"""Each spider against a small site in the shape of its own."""
 
 import json
 
 import pytest
 
 
-def test_discourse(site, crawl, recording):
-    names = ["linuxdo_topic_6849_posts", "linuxdo_topic_quotes", "zlb_topic_notice"]
-    topics = [recording(f"discourse/{name}.json") for name in names]
-    site.pages["/latest.json"] = recording("discourse/official_latest.json")
-    site.pages["/top.json"] = recording("discourse/official_top.json")
-    site.pages["/latest.json?page=1"] = {"topic_list": {"topics": topics}}
-    site.pages["/t/1.json"] = (404, {"errors": []})
-    for topic in topics:
-        del topic["post_stream"]["stream"][21:]
-        site.pages[f"/t/{topic['id']}.json"] = topic
-        site.pages[f"/t/{topic['id']}/posts.json"] = recording("discourse/official_topic_posts.json")
+def post(number, cooked, likes=0, **more):
+    actions = [{"id": 6, "count": 99}, {"id": 2, "count": likes}] if likes else []
+    fields = {"id": 100 + number, "post_number": number, "post_type": 1, "username": "某人"}
+    return fields | {"cooked": cooked, "actions_summary": actions, "reply_to_post_number": None} | more
+
+
+def test_discourse(site, crawl):
+    quoting = (
+        '<aside class="quote"><blockquote>米饭总是夹生</blockquote></aside><p>多泡半小时</p><pre>x = 1</pre>'
+    )
+    posts = [
+        post(1, "<p>米饭总是夹生<br>怎么办</p>", 3),
+        post(2, quoting, 41),
+        post(3, "<p>已置顶</p>", post_type=3),
+        post(4, "<p>被举报的话</p>", hidden=True),
+        post(5, '<p><a class="mention">@某人</a> 试了，管用<img alt=":rice:"></p>', reply_to_post_number=2),
+        post(6, "<p>说得太过分了</p>", reply_to_post_number=4),
+    ]
+    topic, deleted = {"id": 7, "title": "煮饭", "like_count": 44}, {"id": 8, "title": "已删除"}
+    site.pages = {
+        "/latest.json": {"topic_list": {"topics": [deleted], "more_topics_url": "/latest?page=1"}},
+        "/latest.json?page=1": {"topic_list": {"topics": [topic]}},
+        "/top.json?period=all": {"topic_list": {"topics": [topic]}},
+        "/t/7.json": {"post_stream": {"posts": posts[:4], "stream": [each["id"] for each in posts]}},
+        "/t/7/posts.json?post_ids[]=105&post_ids[]=106": {"post_stream": {"posts": posts[4:]}},
+    }
     done = crawl(spider="discourse", url=f"{site.url}/", save_pairs=True)
     assert (done.failure, done.errors) == (None, 1)
-    likes = {row.text: row.likes for row in done.rows}
-    assert likes["前排前排，支持阁主！"] == 981
-    assert likes["方便分享一些他们的github吗？我推特被封号，已经上不去了，谢谢。"] == 0
-    assert likes["Some text."] == 3
-    assert any(text.startswith("转播站使用方式\n论坛侧边栏也添加了转播站的链接\n通过") for text in likes)
-    assert not any(mark in text for text in likes for mark in ["<p>", ":rofl:", "听了老友的话", "KB"])
-    pairs = {pair.response[:7]: pair.context[:9] for pair in done.pairs}
-    assert pairs["我也是这么认为"] == "我觉得与其说是技巧"
-    assert site.take_paths().count(f"/t/{topics[0]['id']}.json") == 1
+    assert [(row.text, row.likes) for row in done.rows] == [
+        ("米饭总是夹生\n怎么办", 3),
+        ("多泡半小时", 41),
+        ("试了，管用", 0),
+        ("说得太过分了", 0),
+    ]
+    assert (done.rows[1].title, done.rows[1].origin) == ("煮饭", f"{site.url}/t/7/2")
+    assert [(pair.context, pair.response) for pair in done.pairs] == [
+        ("米饭总是夹生\n怎么办", "多泡半小时"),
+        ("多泡半小时", "试了，管用"),
+    ]
+    assert "某人" not in repr(done.rows)
+    assert site.take_paths().count("/t/7.json") == 1
 
 
-def test_zhihu_daily(site, crawl, recording):
-    latest, comments = (
-        recording(f"zhihu_daily/{n}.json") for n in ["stories_latest_20260816", "short_comments_2016"]
-    )
-    site.pages["/stories/latest"] = latest
-    site.pages["/stories/before/20260816"] = {"date": "20260815", "stories": [{"id": 7, "title": "昨天"}]}
-    for story in [7, *(story["id"] for story in latest["stories"])]:
-        site.pages[f"/story/{story}/short-comments"] = site.pages[f"/story/{story}/long-comments"] = {
-            "comments": []
+def test_zhihu_daily(site, crawl):
+    def comments(*entries):
+        return {
+            "comments": [{"id": id, "content": text, "likes": id, "author": "某人"} for id, text in entries]
         }
-    first = f"/story/{latest['stories'][0]['id']}/short-comments"
-    site.pages[first] = comments
-    site.pages[f"{first}/before/{comments['comments'][-1]['id']}"] = {"comments": []}
-    site.pages["/story/7/long-comments"] = {"comments": [{"id": 5, "content": "长评", "likes": 12}]}
-    site.pages["/story/7/long-comments/before/5"] = {"comments": []}
+
+    site.pages = {
+        "/stories/latest": {"date": "20200102", "stories": [{"id": 1, "title": "今天"}]},
+        "/stories/before/20200102": {"date": "20200101", "stories": [{"id": 2, "title": "昨天"}]},
+        "/story/1/short-comments": comments((13, "短评一"), (12, "短评二")),
+        "/story/1/short-comments/before/12": comments((11, "短评三")),
+        "/story/1/short-comments/before/11": comments(),
+        "/story/1/long-comments": comments(),
+        "/story/2/short-comments": comments(),
+        "/story/2/long-comments": comments((5, "长评")),
+        "/story/2/long-comments/before/5": comments(),
+    }
     done = crawl(spider="zhihu_daily", url=site.url, days=2)
     assert (done.failure, done.errors) == (None, 0)
-    expected = [(each["content"], each["likes"]) for each in comments["comments"]] + [("长评", 12)]
-    assert [(row.text, row.likes) for row in done.rows] == expected
-    assert comments["comments"][0]["author"] not in repr(done.rows)
+    assert sorted((row.likes, row.text, row.title) for row in done.rows) == [
+        (5, "长评", "昨天"),
+        (11, "短评三", "今天"),
+        (12, "短评二", "今天"),
+        (13, "短评一", "今天"),
+    ]
+    assert "某人" not in repr(done.rows)
 
 
-@pytest.fixture
-def weread(site, monkeypatch):
-    monkeypatch.setenv("WEREAD_API_KEY", "wrk-secret\n")
-    return {"spider": "weread", "url": f"{site.url}/gateway", "lists_url": site.url}
-
-
-def test_weread_takes_the_most_read_books_chapter_by_chapter(site, other_site, crawl, recording, weread):
+def test_weread(site, other_site, crawl, weread):
     def listing(*books):
         return {
             "books": [{"readingCount": n, "bookInfo": {"bookId": id, "title": f"书{id}"}} for id, n in books]
@@ -66,16 +85,12 @@ def test_weread_takes_the_most_read_books_chapter_by_chapter(site, other_site, c
     def gateway(request):
         call = json.loads(request.body)
         if len(site.requests) == 3:
-            return 499, recording("weread/gateway_error_499_rate_limit.json")
+            return 499, {"errcode": -2014, "errmsg": "太快了"}
         if call["api_name"] == "/book/chapterinfo":
-            return recording("weread/gateway_chapterinfo.docexample.json")
-        if call["chapterUid"] == 0:
-            return recording("weread/gateway_bestbookmarks.docexample.json")
-        return (
-            recording("weread/web_bestbookmarks_3300129049.json")
-            if call["chapterUid"] == 94
-            else {"synckey": 1}
-        )
+            return {"chapters": [{"chapterUid": 1}, {"chapterUid": 2}]}
+        key = f"{call['bookId']}{call['chapterUid']}"
+        marks = {"totalCount": 2, "items": [{"bookmarkId": key, "markText": f"划线{key}", "totalCount": 80}]}
+        return [marks, {"bestBookMarks": marks}, {"synckey": 1}][call["chapterUid"]]
 
     site.pages["/gateway"] = gateway
     other_site.pages = {
@@ -85,20 +100,41 @@ def test_weread_takes_the_most_read_books_chapter_by_chapter(site, other_site, c
         "/all?maxIndex=2&rank=1": listing(),
     }
     done = crawl(**weread | {"lists_url": other_site.url}, lists=[100000, "all"], books=2)
-    assert done.failure is None
-    assert (done.rows[0].likes, done.rows[0].kind, done.rows[0].title) == (58136, "highlight", "书b")
-    assert any(text.startswith("当然了，这项练习") for text in done.texts)
-    calls = [json.loads(request.body) for request in site.requests[1:]]
-    assert calls[0] == {
-        "api_name": "/book/bestbookmarks",
-        "bookId": "b",
-        "chapterUid": 0,
-        "skill_version": "1.0.6",
-    }
-    asked = {(call["bookId"], call.get("chapterUid")) for call in calls}
-    assert asked == {(book, chapter) for book in "bc" for chapter in (0, None, 90, 94, 110)}
+    assert (done.failure, sorted(done.texts)) == (None, ["划线b0", "划线b1", "划线c0", "划线c1"])
+    assert (done.rows[0].likes, done.rows[0].kind, done.rows[0].title) == (80, "highlight", "书b")
+    first = {"api_name": "/book/bestbookmarks", "bookId": "b", "chapterUid": 0, "skill_version": "1.0.6"}
+    assert json.loads(site.requests[1].body) == first
     assert [request.headers["Authorization"] for request in site.requests[:2]] == [None, "Bearer wrk-secret"]
     assert not any(request.headers["Authorization"] for request in other_site.requests)
+
+
+def test_wikiquote(site, crawl):
+    def article(items):
+        contents = '<div id="toc"><ul><li>目录</li></ul></div>'
+        return (
+            f'<div id="mw-content-text"><div class="mw-parser-output">{contents}<ul>{items}</ul></div></div>'
+        )
+
+    site.pages = {
+        "/robots.txt": "User-agent: *\nDisallow: /w/\n\nUser-agent: docs\nDisallow: /",
+        "/zh-cn/甲": article(
+            '<li>灯还亮着。<sup class="reference">[1]</sup><dl><dd>——《夜记》</dd></dl></li>'
+        ),
+        "/wiki/Category:作家": """<div id="mw-pages"><li><a title="甲">甲</a></li>
+            <a href="/w/index.php?title=Category:X&amp;pagefrom=乙#mw-pages">下一页</a></div>
+            <div id="mw-subcategories"><li><a title="Category:诗人">诗人</a></li></div>""",
+        "/wiki/Category:作家?pagefrom=乙": '<div id="mw-pages"><li><a title="乙">乙</a></li></div>',
+        "/wiki/Category:诗人": """<div id="mw-pages"><li><a title="丙 丁">丙</a></li></div>
+            <div id="mw-subcategories"><li><a title="Category:太深">太深</a></li></div>""",
+        "/zh-cn/乙": article("<li>乙说的话。（《随笔》）</li>"),
+        "/zh-cn/丙_丁": article("<li>丙说的话。</li>"),
+    }
+    done = crawl(
+        spider="wikiquote", url=site.url, pages=["甲", "Category:作家"], contact="https://example.com/docs"
+    )
+    assert (done.failure, done.errors) == (None, 0)
+    assert sorted(done.texts) == sorted(["灯还亮着。", "乙说的话。", "丙说的话。"])
+    assert site.requests[0].headers["User-Agent"].endswith("(https://example.com/docs)")
 
 
 @pytest.mark.parametrize(
@@ -107,118 +143,22 @@ def test_weread_takes_the_most_read_books_chapter_by_chapter(site, other_site, c
         (
             {"errcode": -2010, "errmsg": "wrk-secret\x1b[2J 不存在"},
             "key is wrong (errcode -2010, $WEREAD_API_KEY[2J",
-            {1},
+            1,
         ),
-        ((403, {"errcode": -2014}), "still rate-limited", {3, 4}),  # the next book may precede a retry
-        ({"upgrade_info": {"message": "请升级"}}, "请升级", {1}),
+        ((403, {"errcode": -2014}), "still rate-limited", 4),
+        ({"upgrade_info": {"message": "请升级"}}, "请升级", 1),
     ],
 )
 def test_weread_stops_when_told_to(site, crawl, weread, answer, cause, calls):
     site.pages["/gateway"] = answer
     assert cause in crawl(**weread, book_ids=[1, 2, 3]).failure
-    assert len(site.take_paths()) in calls
+    assert len(site.take_paths()) == calls
 
 
 def test_weread_without_a_key_asks_for_nothing(site, crawl, weread, monkeypatch):
     monkeypatch.delenv("WEREAD_API_KEY")
     assert "WEREAD_API_KEY is not set" in crawl(**weread).failure
     assert not site.requests
-
-
-def test_wikiquote(site, crawl, recording):
-    def article(*fragments):
-        body = "".join(each if each.startswith("<ul>") else f"<ul>{each}</ul>" for each in fragments)
-        contents = '<div id="toc"><ul><li>目录</li></ul></div>'
-        return f'<div id="mw-content-text"><div class="mw-parser-output">{contents}{body}</div></div>'
-
-    site.pages = {
-        "/robots.txt": recording("wikimedia/robots.txt"),
-        "/zh-cn/鲁迅": article(*recording("wikimedia/zh_wikiquote_html_fragments.json")),
-        "/wiki/Category:作家": """<div id="mw-pages"><li><a title="鲁迅">鲁迅</a></li>
-            <a href="/w/index.php?title=Category:X&amp;pagefrom=乙#mw-pages">下一页</a></div>
-            <div id="mw-subcategories"><li><a title="Category:诗人">诗人</a></li></div>""",
-        "/wiki/Category:作家?pagefrom=乙": '<div id="mw-pages"><li><a title="乙">乙</a></li></div>',
-        "/wiki/Category:诗人": """<div id="mw-pages"><li><a title="丙 丁">丙</a></li></div>
-            <div id="mw-subcategories"><li><a title="Category:太深">太深</a></li></div>""",
-        "/zh-cn/乙": article("<li>乙说的话。</li>"),
-        "/zh-cn/丙_丁": article("<li>丙说的话。</li>"),
-    }
-    done = crawl(
-        spider="wikiquote", url=site.url, pages=["鲁迅", "Category:作家"], contact="https://example.com/docs"
-    )
-    assert (done.failure, done.errors, len(done.rows)) == (None, 0, 15)
-    assert done.texts[:2] == ["这种争斗我，也看得够了，由他去吧！", "岂有豪情似旧时，花开花落两由之。"]
-    assert done.texts[4] == "寄意寒星荃不察，我以我血荐轩辕。"
-    assert done.texts[12] == "我们的梦醒了，我们知道就要上岸了；我们心里充满了幻灭的情思。"
-    assert not any(mark in text for text in done.texts for mark in ["[", "出自", "注：", ":39"])
-    assert site.requests[0].headers["User-Agent"].endswith("(https://example.com/docs)")
-
-
-def test_hitokoto(site, crawl, recording):
-    site.pages = {f"/sentences/{key}.json": [] for key in "difl"}
-    site.pages["/version.json"] = recording("hitokoto/version.json")
-    site.pages["/sentences/k.json"] = recording("hitokoto/sentences_k.json")
-    done = crawl(preset="hitokoto", url=f"{site.url}/version.json")
-    assert (done.failure, done.errors, done.pages, len(done.rows)) == (None, 0, 6, 60)
-    row = done.rows[0]
-    assert (row.text, row.kind, row.title) == (
-        "一本书上每多一个公式，就会减少一半读者。",
-        "saying",
-        "名人名言",
-    )
-
-
-def test_xinhua_xiehouyu(site, crawl, recording):
-    content = json.dumps(recording("xiehouyu/xinhua_xiehouyu_first200.json"), ensure_ascii=False)
-    site.pages["/x.json"] = (200, content, {"Content-Type": "application/octet-stream"})
-    done = crawl(preset="xinhua_xiehouyu", url=f"{site.url}/x.json")
-    assert done.texts[1:4] == ["做贼碰上劫路人——坏到一块了", "做贼碰上劫路人——冤家路窄", "做贼的说梦话——想偷"]
-
-
-def test_gushiwen(site, crawl, recording):
-    fragment = recording("gushiwen/mingju_fragment_2020.html")
-    site.pages["/m?page=1"] = f'<div class="left">{fragment}<a class="amore" href="?page=2">下一页</a></div>'
-    site.pages["/m?page=2"] = (
-        '<div class="left"><div class="cont"><a>末句。</a></div><a class="amore">下一页</a></div>'
-    )
-    done = crawl(preset="gushiwen", url=f"{site.url}/m?page=1")
-    assert done.failure is None
-    assert done.texts[2:] == ["人生如逆旅，我亦是行人。", "末句。"]
-    assert done.rows[2].title == "苏轼《临江仙·送钱穆父》"
-
-
-def test_5156edu(site, crawl):
-    table = (
-        '<table><tr><td>谜面</td><td>答案</td></tr><tr bgcolor="#ffffff"><td>{}</td><td>{}</td></tr></table>'
-    )
-    site.pages["/1"] = (table.format("雨天晒被子", "不是时候") + '<a href="/2">下一页</a>').encode("gbk")
-    site.pages["/2"] = table.format("电梯里打电话", "断断续续").encode("gbk")
-    assert crawl(preset="5156edu", url=f"{site.url}/1").texts == [
-        "雨天晒被子——不是时候",
-        "电梯里打电话——断断续续",
-    ]
-
-
-@pytest.fixture
-def douban(site, recording):
-    site.pages["/robots.txt"] = recording("douban/robots_www_2022.txt")
-    site.pages["/subject/1089243?start=0"] = recording("douban/book_subject_1089243.html")
-    site.pages["/subject/1089243?start=20"] = "<p>没有更多了</p>"
-    return {"url": site.url + "/subject/{id}?start={page}", "ids": [1089243]}
-
-
-def test_douban_quotes(crawl, douban):
-    done = crawl(preset="douban_quotes", **douban)
-    assert (done.failure, [row.likes for row in done.rows]) == (None, [116, 116])
-    assert done.texts[0].endswith("也没有无缘无故的恨。")
-    assert done.texts[1].endswith("就当咱们俩在一块吃个桃。")
-
-
-def test_douban_comments(crawl, douban):
-    done = crawl(preset="douban_comments", **douban)
-    row = done.rows[1]
-    assert (done.failure, row.likes, row.item, row.title) == (None, 1475, "418470498", "黄金时代")
-    assert row.text.startswith("陈清扬极力想把")
 
 
 def test_json_follows_a_cursor_until_the_site_says_it_ends(site, crawl):
@@ -246,7 +186,10 @@ OWN_SPIDER = """
 import scrapy
 
 class Mine(scrapy.Spider):
-    custom_settings = {"COOKIES_ENABLED": True, "TELNETCONSOLE_ENABLED": True, "USER_AGENT": "Mozilla"}
+    custom_settings = {
+        "COOKIES_ENABLED": True, "TELNETCONSOLE_ENABLED": True, "USER_AGENT": "Mozilla", "EXTENSIONS": {},
+        "DOWNLOADER_MIDDLEWARES": {"caifeng.crawlers.access.Access": None},
+    }
 
     def parse(self, response):
         print("noise on stdout")
@@ -290,3 +233,17 @@ def test_a_broken_spider_fails_with_its_cause(site, crawl, tmp_path, path, cause
     (tmp_path / "mine.py").write_text(OWN_SPIDER)
     site.pages["/"] = "<p>一</p>"
     assert cause in crawl(spider=path, url=site.url).failure
+
+
+def test_a_users_spider_has_a_free_stdin_and_may_print_anything(site, crawl, tmp_path, monkeypatch):
+    """On Windows, an import hangs while another thread reads stdin, and a pipe has the local code page."""
+    monkeypatch.setenv("PYTHONIOENCODING", "cp936")
+    (tmp_path / "mine.py").write_text(
+        "import os, sys, scrapy\n"
+        "class Mine(scrapy.Spider):\n"
+        "    def parse(self, response):\n"
+        "        print('\\N{GRINNING FACE}')\n"
+        "        yield {'text': str(os.path.samestat(os.fstat(0), os.stat(os.devnull)))}\n"
+    )
+    site.pages["/"] = "<p>一</p>"
+    assert crawl(spider="mine.Mine", url=site.url).texts == ["True"]

@@ -1,6 +1,7 @@
 import pytest
 from parsel import Selector
 
+from caifeng.crawlers.faults import BadPage
 from caifeng.crawlers.records import Row, decode, encode
 from caifeng.crawlers.spiders.wikiquote import quotes
 from caifeng.crawlers.text import count, html_text
@@ -30,11 +31,21 @@ def test_html_reads_as_in_a_browser(markup, text):
         ("1.2万", 12000),
         ("3.5k", 3500),
         ("7 more", 7),
-        ("赞", None),
+        ("赞", 0),
+        ("回复", None),
+        (None, None),
+        ("已有 1.2 万人觉得有用", 12000),
+        ("1 204", 1204),
     ],
 )
 def test_counts(value, number):
     assert count(value) == number
+
+
+@pytest.mark.parametrize("value", ["1.000", "获得 1.000 个赞", "1,2", 4.5, "9" * 30])
+def test_an_unclear_count_is_not_guessed(value):
+    with pytest.raises(BadPage, match="no clear count"):
+        count(value)
 
 
 def test_half_a_surrogate_pair_is_stored_as_a_replacement_character():

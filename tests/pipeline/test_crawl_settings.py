@@ -3,14 +3,12 @@ import subprocess
 import sys
 import tomllib
 from dataclasses import fields
-from datetime import datetime
 from pathlib import Path
 
 import pytest
 
 from caifeng import CaifengError
 from caifeng.crawlers.settings import Custom
-from caifeng.pipeline.settings.cron import cron_trigger, next_firing
 from caifeng.pipeline.settings.sources import SPIDERS, check_sources, parse_source, presets, sources_template
 
 DOCS = Path(__file__).parents[2] / "docs"
@@ -84,23 +82,3 @@ def test_the_docs_name_every_setting_and_their_examples_are_valid():
 def test_importing_loads_neither_scrapy_nor_apscheduler():
     code = "import sys, caifeng.pipeline.crawl; print({'scrapy', 'apscheduler'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
-
-
-@pytest.mark.parametrize(
-    ("expression", "firing"),
-    [
-        ("0 3 * * *", "01-05 03:00"),
-        ("*/20 * * * *", "01-04 12:20"),
-        ("0 3 * * 0", "01-10 03:00"),
-        ("0 3 * * 7", "01-10 03:00"),
-        ("0 3 * * 1", "01-11 03:00"),
-        ("0 3 * * FRI-sun", "01-08 03:00"),
-        ("0 3 * * */3", "01-06 03:00"),
-        ("0 3 20 * 3", "01-06 03:00"),  # the day or the weekday
-        ("@monthly", "02-01 00:00"),
-    ],
-)
-def test_cron_expressions_mean_what_they_mean_to_cron(expression, firing):
-    monday_noon = datetime.fromisoformat("2027-01-04T04:01:00Z")
-    found = next_firing(cron_trigger(expression, "Asia/Shanghai"), monday_noon)
-    assert found.strftime("%m-%d %H:%M%z") == f"{firing}+0800"
