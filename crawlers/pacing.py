@@ -103,9 +103,8 @@ class Pacing:
     def _after_throttle(self, request: Request, response: Response, error: Throttled) -> Request:
         """The request to send again. Tries count for the whole source, whichever request goes next."""
         self._pause_as_asked(response, self.source.throttle_wait)
-        if (
-            request.meta.get(_SENT_AT, math.inf) >= self.last_throttled
-        ):  # else it left before the last pause began
+        # A request that left before the last pause began is no new try.
+        if request.meta.get(_SENT_AT, math.inf) >= self.last_throttled:
             self.throttles_in_a_row += 1
             self.last_throttled = time.monotonic()
         if self.throttles_in_a_row <= self.source.retries and (again := self._again(request)):
