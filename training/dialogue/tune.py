@@ -43,6 +43,9 @@ class Tuning:
     temperature: float = 2
 
 
+TUNING = Tuning()
+
+
 class Tuner(Trainer):
     def __init__(self, start, work, recipe, tuning):
         real, written, judged = (pd.read_parquet(work / f"{name}.parquet") for name in SETS)
@@ -94,8 +97,8 @@ def pairs_of(frame):
     return Pairs(frame.context.tolist(), frame.response.tolist())
 
 
-def tune(work, start, output, recipe=RECIPE):
-    start, tuning = ModelFolder.open(start), Tuning()
+def tune(work, start, output, recipe=RECIPE, tuning=TUNING):
+    start = ModelFolder.open(start)
     tuner = Tuner(start, work, recipe, tuning)
     output.mkdir(parents=True, exist_ok=True)
     tuner.fit(work / f"{output.name}.pt", lambda share, at: at.steps % 200 or print(at, flush=True))
