@@ -170,7 +170,7 @@ class ModelFolder:
         self._write_config(path)
 
     def _write_config(self, path: Path) -> None:
-        """Call this last, so that a half-written folder does not open."""
+        """Write `model.json`. It must come after the other files, or a half-written folder would open."""
         config = {
             "format": FORMAT,
             "system": self.system,

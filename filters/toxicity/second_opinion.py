@@ -5,6 +5,7 @@ import threading
 from pathlib import Path
 
 from caifeng import CaifengError
+from caifeng.extras import require
 
 TOXIC_NAMES = re.compile(r"toxic(ity)?|offensive|hate(ful)?|abus(e|ive)|unsafe|label_1|1", re.IGNORECASE)
 MOST_TOKENS = 256
@@ -18,13 +19,8 @@ def fingerprint(name: str) -> list[str]:
 
 class SecondOpinion:
     def __init__(self, name: str, label: str | None) -> None:
-        try:
-            import torch  # noqa: F401
-            from transformers import AutoModelForSequenceClassification, AutoTokenizer
-        except ImportError as error:
-            raise CaifengError(
-                "second_opinion needs PyTorch. In the checkout: pip install '.[train]'"
-            ) from error
+        require("train", "second_opinion", "torch", "transformers")
+        from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
         source = Path(name).expanduser() if Path(name).expanduser().is_dir() else name
         try:

@@ -1,1 +1,1 @@
-"""A trained model at work: decoding and scoring, on ONNX Runtime or PyTorch."""
+"""Decoding and scoring with a trained model, on ONNX Runtime or PyTorch."""

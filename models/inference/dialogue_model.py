@@ -1,4 +1,4 @@
-"""A trained model at work, on text: write with it and score with it."""
+"""Write and score text with a trained model."""
 
 import hashlib
 from collections import defaultdict

@@ -19,7 +19,7 @@ THINKING_OFF = {
 
 
 class ContextWriter:
-    """Threads may share it if they may share the model."""
+    """Asks a language model, tidies its answers and watches for cut-off ones. As thread-safe as the model."""
 
     def __init__(self, model: LanguageModel, name: str, max_chars: int) -> None:
         self._model, self._name, self._longest = model, name, OVERSHOOT * max_chars

@@ -58,7 +58,7 @@ def recall(score: Scorer, pairs: Pairs, lineup: Mapping[int, Sequence[str]]) -> 
 def unbeaten(
     score: Scorer, sources: Sequence[str], true: np.ndarray, wrong: Iterable[Sequence[str]]
 ) -> np.ndarray:
-    """Whether each `true` score stays above that of its rival in every list. A tie is a miss."""
+    """For each row, whether the true score beats all its rivals' scores. A tie is a miss."""
     rows = np.arange(len(sources))
     for rivals in wrong:
         if len(rows):

@@ -30,7 +30,7 @@ class Cvae(Transformer):
             nn.init.normal_(layer.get_parameter("weight"), std=0.02)
 
     def empty_cache(self, batch: int) -> list[Tensor]:
-        """Then the latent that each place would give, and the noise that they are drawn with."""
+        """The Transformer's cache, plus the latent that each place would give and the noise that draws it."""
         return [*super().empty_cache(batch), *(self.bias.new_zeros(batch, 0, LATENT) for _ in range(2))]
 
     def _steered(self, x: Tensor, latent: Tensor, tokens: Tensor) -> Tensor:

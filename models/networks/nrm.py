@@ -45,7 +45,7 @@ def last_state(states: Tensor, tokens: Tensor) -> Tensor:
 
 
 class Nrm(Network):
-    """Over the source the encoder is a language model too, which gives ranking its prior."""
+    """What the three NRMs share. The encoder also learns to predict the source, which gives P(source)."""
 
     def __init__(self, shape: Shape) -> None:
         super().__init__(shape)

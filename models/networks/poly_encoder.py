@@ -1,4 +1,4 @@
-"""One Transformer encodes contexts and candidates. A token's vector is its own, plus what its state adds."""
+"""One Transformer encodes contexts and candidates. A token's vector is its embedding plus its state."""
 
 import torch
 from torch import Tensor, nn

@@ -99,7 +99,7 @@ class Transformer(Body):
         self.gate = nn.Parameter(torch.full((1,), 5.0))  # copying starts out rare
 
     def empty_cache(self, batch: int) -> list[Tensor]:
-        """Then the pointer's keys."""
+        """The blocks' cache, plus the keys of the copy pointer."""
         return [*super().empty_cache(batch), self.bias.new_zeros(batch, 0, HEAD)]
 
     def _point(

@@ -22,7 +22,7 @@ from caifeng.models.train.job import TrainingJob
 
 
 def training_hints(retriever: PolyEncoder, gold: float) -> Hints:
-    """A generator learns to ignore what is retrieved, unless a share of it is the true response."""
+    """Hints for training. The share `gold` are true responses, or the generator would ignore them all."""
 
     def hints(pairs: Pairs) -> list[str]:
         chosen = list(pairs.responses)

@@ -58,7 +58,7 @@ def iterate(job: TrainingJob, system: System, how: Rounds, output: Path) -> Mode
 
 
 def parroting(job: TrainingJob, model: ModelFolder, sources: Sequence[str]) -> float:
-    """The share of replies that parrot. Plain beam search writes them, since it hides none."""
+    """The share of replies that parrot, under plain beam search, which does not rank parrots last."""
     unlimited = replace(job, recipe=replace(job.recipe, minutes=np.inf))
     replies, _ = _write(unlimited, model, FORWARD, sources, BEAM)
     return float(np.mean(list(map(parrots, map(last_turn, sources), replies))))

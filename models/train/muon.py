@@ -10,7 +10,7 @@ MOMENTUM = 0.95
 
 
 class Muon(torch.optim.Optimizer):
-    """PyTorch's own always iterates in bfloat16, which most CPUs only emulate, and slowly."""
+    """Muon in any `dtype`. PyTorch's own always uses bfloat16, which is slow on most CPUs."""
 
     def __init__(self, matrices: Iterable[Tensor], lr: float, decay: float, dtype: torch.dtype) -> None:
         super().__init__(matrices, {"lr": lr, "decay": decay})

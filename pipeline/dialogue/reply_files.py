@@ -37,7 +37,7 @@ def read_replies(path: Path, contexts: Sequence[str], encoding: str | None) -> l
 
 
 def _lines(file: File, wanted: int) -> list[str]:
-    """An empty line is an empty reply, except for spare ones at the end."""
+    """One reply a line. An empty line is an empty reply; extra ones at the end are ignored."""
     lines = [line.strip() for line in file.lines()]
     if any(INVALID in line for line in lines):
         raise file.undecodable()

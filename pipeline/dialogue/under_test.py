@@ -1,4 +1,4 @@
-"""A model as the system that it is to reply as, with its settings."""
+"""A model folder, the system that replies with it, and that system's settings."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field

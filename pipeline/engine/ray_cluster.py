@@ -5,11 +5,11 @@ import os
 import socket
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from importlib.util import find_spec
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 from caifeng import CaifengError
+from caifeng.extras import require
 from caifeng.models.llm.options import LOOPBACK
 
 AUTO = "auto"  # the cluster that this machine belongs to
@@ -29,8 +29,7 @@ class Cluster:
     """An address that nothing answers at is refused at once. Ray itself starts only when there is work."""
 
     def __init__(self, address: str) -> None:
-        if not find_spec("ray"):
-            raise CaifengError("--ray needs Ray. In the checkout: pip install '.[ray]'")
+        require("ray", "--ray", "ray")
         self.address = address
         self._host = None if address == AUTO else _knock(address)
         if address == AUTO:
