@@ -1,7 +1,6 @@
 """The command line. Only the command that was asked for is imported, so that help comes at once."""
 
 import gc
-import signal
 import sys
 from collections.abc import Callable
 from importlib import import_module
@@ -10,7 +9,7 @@ from typing import Annotated
 import typer
 
 from caifeng import CaifengError, __version__
-from caifeng.pipeline.cli.startup import escape_unprintable, tune_process
+from caifeng.pipeline.cli.startup import escape_unprintable, tune_process, undecoded_argument
 from caifeng.pipeline.cli.terminal import complain
 
 # panel: {command: (module, summary)}. A command's function has its name, unless it is a stage's.
@@ -96,7 +95,10 @@ def main() -> None:
     except (CaifengError, OSError) as error:
         complain(error)
         sys.exit(1)
-    except KeyboardInterrupt:
-        sys.exit(128 + signal.SIGINT)
+    except UnicodeEncodeError as error:
+        if not (argument := undecoded_argument()):
+            raise
+        complain(f"{argument} is not {error.encoding.upper()}. Rename it, or set the terminal to UTF-8.")
+        sys.exit(1)
     finally:
         gc.freeze()  # spares the collector a last walk at exit

@@ -3,7 +3,9 @@
 import gc
 import io
 import os
+import re
 import sys
+from pathlib import Path
 
 
 def tune_process() -> None:
@@ -22,3 +24,8 @@ def escape_unprintable() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
+
+
+def undecoded_argument() -> str | None:
+    """The first argument, or the current folder, that has bytes of another encoding than the system's."""
+    return next((word for word in [*sys.argv[1:], str(Path.cwd())] if re.search("[\udc80-\udcff]", word)), None)

@@ -13,9 +13,7 @@ from caifeng.extras import require
 from caifeng.models.llm.options import LOOPBACK
 
 AUTO = "auto"  # the cluster that this machine belongs to
-KNOCK_SECONDS = 10
-# How HTTP/2 opens, and the type of the frame that a head node answers it with.
-PREFACE, SETTINGS_FRAME = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n", b"\x04"
+CONNECT_SECONDS = 5
 
 
 class Node(NamedTuple):
@@ -29,11 +27,12 @@ class Cluster:
     """An address that nothing answers at is refused at once. Ray itself starts only when there is work."""
 
     def __init__(self, address: str) -> None:
-        require("ray", "--ray", "ray")
+        require("ray", "--ray", "ray", "grpc")
         self.address = address
-        self._host = None if address == AUTO else _knock(address)
-        if address == AUTO:
-            _knock_at_own()
+        head = os.environ.get("RAY_ADDRESS", AUTO) if address == AUTO else address
+        # Ray finds its own head node, and $RAY_ADDRESS may name a Ray Client server, which is none.
+        left_to_ray = address == AUTO and (head == AUTO or "://" in head)
+        self._host = None if left_to_ray else _answering_host(head)
 
     @contextmanager
     def connected(self) -> Iterator[list[Node]]:
@@ -75,25 +74,10 @@ class Cluster:
             ) from None
 
 
-def _knock_at_own() -> None:
-    """At the head node that Ray would pick. One that has died may have left its address behind."""
-    import ray
-    from ray._private.services import get_ray_address_from_environment
+def _answering_host(address: str) -> str:
+    """Check that a head node answers. Ray would try a dead address, or its dashboard's, for many minutes."""
+    import grpc
 
-    if ray.is_initialized():
-        return
-    try:
-        address = get_ray_address_from_environment(AUTO, None)
-    except ConnectionError:
-        raise CaifengError(
-            f"--ray {AUTO} finds no Ray cluster on this machine. Start or join one with `ray start`."
-        ) from None
-    if "://" not in address:  # $RAY_ADDRESS may name a Ray Client server, which is no head node
-        _knock(address)
-
-
-def _knock(address: str) -> str:
-    """Gives the host. Ray would try a dead address, or its own dashboard's port, for many minutes."""
     host, port = None, None
     with suppress(ValueError):
         parts = urlsplit(f"//{address}")
@@ -101,14 +85,14 @@ def _knock(address: str) -> str:
     if not (host and port) or "/" in address:
         raise CaifengError(f"{address!r} is not the address of a Ray head node. Give HOST:PORT, or {AUTO}.")
     try:
-        with socket.create_connection((host, port), KNOCK_SECONDS) as line:
-            if os.environ.get("RAY_USE_TLS", "0").lower() not in ("1", "true"):
-                line.sendall(PREFACE)
-                if line.recv(4, socket.MSG_WAITALL)[3:] != SETTINGS_FRAME:
-                    raise ConnectionError("another kind of server is there")
-    except (OSError, UnicodeError) as error:
+        socket.create_connection((host, port), CONNECT_SECONDS).close()
+        if os.environ.get("RAY_USE_TLS", "0").lower() not in ("1", "true"):
+            with grpc.insecure_channel(address, [("grpc.enable_http_proxy", 0)]) as channel:
+                grpc.channel_ready_future(channel).result(CONNECT_SECONDS)
+    except (OSError, UnicodeError, grpc.FutureTimeoutError) as error:
+        cause = str(error) or "another kind of server is there"
         raise CaifengError(
-            f"no Ray cluster answers at {address}: {error}. Give the address that `ray start --head` printed."
+            f"no Ray cluster answers at {address}: {cause}. Give the address that `ray start --head` printed."
         ) from None
     return host
 

@@ -1,7 +1,7 @@
 """The runner, with the per-part stages as Ray tasks and the generator as Ray actors."""
 
 from collections import deque
-from collections.abc import Generator, Iterator
+from collections.abc import Generator
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import cached_property
@@ -92,61 +92,24 @@ class ClusterRunner(Runner[Part]):
 
     def _on_actors(self, groups: list[list[str]]) -> Generator[pa.Table, None, None]:
         nodes, job = self._joined
-        actors = Actors.filling(nodes, large=self.plan.settings.backtranslate.is_language_model)
-        yield from _Pool(job, actors, groups).results()
-
-
-class _Pool:
-    """Only an actor that is ready gets work, since a lost node may leave no room for its replacement."""
-
-    def __init__(self, job: Any, actors: Actors, groups: list[list[str]]) -> None:
         import ray
 
-        self._job, self._size = job, min(actors.number, len(groups))
-        self._kind = ray.remote(num_cpus=actors.cpus, num_gpus=actors.gpus)(_Writer)
-        self._waiting = deque(groups)
-        self._busy: dict[Any, tuple[Any, list[str]]] = {}  # by call: the actor, and its group unless it loads
-        self._idle: list[Any] = []
-
-    def results(self) -> Generator[pa.Table, None, None]:
-        import ray
-
+        size = Actors.filling(nodes, large=self.plan.settings.backtranslate.is_language_model)
+        kind = ray.remote(
+            num_cpus=size.cpus, num_gpus=size.gpus, max_restarts=RETRIES, max_task_retries=RETRIES
+        )(_Writer)
+        actors = [kind.remote() for _ in range(min(size.number, len(groups)))]
+        pool = ray.util.ActorPool(actors)
         try:
-            for _ in range(self._size):
-                self._start()
-            yield from self._work()
+            for group in groups:
+                pool.submit(lambda actor, texts: actor.write.remote(job, texts), group)
+            while pool.has_next():
+                yield pool.get_next_unordered()
+                while idle := pool.pop_idle():  # an actor whose node was lost may need its place
+                    ray.kill(idle)
         finally:
-            for actor in [*self._idle, *(actor for actor, _ in self._busy.values())]:
+            for actor in actors:
                 ray.kill(actor)
-
-    def _start(self) -> None:
-        actor = self._kind.remote()
-        self._busy[actor.load.remote(self._job)] = actor, []
-
-    def _work(self) -> Iterator[pa.Table]:
-        import ray
-
-        left, deaths = len(self._waiting), 0
-        while left:
-            while self._idle and self._waiting:
-                actor, group = self._idle.pop(), self._waiting.popleft()
-                self._busy[actor.write.remote(group)] = actor, group
-            [call], _ = ray.wait(list(self._busy))
-            actor, group = self._busy.pop(call)
-            try:
-                table = ray.get(call)
-            except ray.exceptions.RayError as error:
-                ray.kill(actor)
-                deaths += 1
-                if isinstance(error, ray.exceptions.RayTaskError) or deaths > RETRIES * self._size:
-                    raise
-                self._waiting.extendleft(filter(None, [group]))
-                self._start()
-                continue
-            self._idle.append(actor)
-            if group:
-                left, deaths = left - 1, 0
-                yield table
 
 
 def _on_each(nodes: list[Node], function: Any, *args: Any) -> list[Any]:
@@ -172,8 +135,9 @@ def _run_row_stages(job: RayJob, names: list[str], at: int) -> None:
 
 
 class _Writer:
-    def load(self, job: RayJob) -> None:
-        self._write = generators.writer(plan_on_worker(job).settings.backtranslate)
+    _write: generators.Writer | None = None
 
-    def write(self, texts: list[str]) -> pa.Table:
+    def write(self, job: RayJob, texts: list[str]) -> pa.Table:
+        if not self._write:
+            self._write = generators.writer(plan_on_worker(job).settings.backtranslate)
         return self._write(texts)

@@ -49,7 +49,7 @@ def _judged(rows: pa.Table, cleaned: Cleaned) -> Judged:
     sizes = np.bincount(cleaned.rows, minlength=len(rows))
     is_piece = sizes[cleaned.rows] > 1
     dropped = np.asarray(cleaned.verdicts.reasons.is_valid())
-    originals = column(rows, "text").take(pa.array(cleaned.rows[dropped], mask=is_piece[dropped]))
+    originals = column(rows, "text").take(cleaned.rows[dropped & ~is_piece])
     if pieces := len(cleaned.rows) - len(rows):
         # Without the text, or each piece would get a copy of the whole.
         rows = with_columns(rows, text=None).take(cleaned.rows)
@@ -59,7 +59,7 @@ def _judged(rows: pa.Table, cleaned: Cleaned) -> Judged:
             rows, id=pc.binary_join_element_wise(rows["id"], suffixes, "-", null_handling="skip")
         )
     judged = Judged.of(with_columns(rows, text=cleaned.texts), cleaned.verdicts, pieces=pieces)
-    texts = pc.if_else(is_piece[dropped], judged.rejected["text"], originals)
+    texts = pc.replace_with_mask(column(judged.rejected, "text"), pa.array(~is_piece[dropped]), originals)
     return judged._replace(rejected=with_columns(judged.rejected, text=texts))
 
 

@@ -128,6 +128,8 @@ def _verdicts(name: str, answer: Any, size: int) -> Verdicts:
         f"the stage {name} must return True or False for each row, or a reason or None for each row. "
         f"For {size:,} rows it returned a {type(answer).__name__} that is neither."
     )
+    if getattr(answer, "ndim", 1) != 1:
+        raise refusal
     if hasattr(answer, "sort_index"):  # a Series, perhaps in another order than the rows
         answer = answer.sort_index() if answer.index.isin(range(size)).all() else answer
     try:

@@ -10,7 +10,7 @@ from caifeng.pipeline import Project
 # The command, but it sends itself a signal just before a chosen rename, or removal, under a chosen folder.
 SABOTAGED = """
 import os, sys
-from caifeng.pipeline.cli import main
+from caifeng.__main__ import main
 
 number, place, left = int(sys.argv.pop(1)), sys.argv.pop(1), [int(sys.argv.pop(1))]
 

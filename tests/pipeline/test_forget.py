@@ -1,10 +1,15 @@
 import json
+import shutil
 import signal
+import subprocess
+import sys
 
+import numpy as np
 import pyarrow.parquet as pq
 import pytest
 
 from caifeng import CaifengError
+from caifeng.models.folder import ARRAY, CONFIG, TEXTS
 from caifeng.pipeline import Project, ReadOptions
 from caifeng.pipeline.schema import ROW, Chunk, make_table
 
@@ -31,10 +36,10 @@ def decoded(root):
 
 
 @pytest.fixture
-def project(tmp_path, write_rows, sentences):
+def project(tmp_path, write_rows, sentences, any_context):
     (tmp_path / "p").mkdir()
-    settings = "[quality]\nthreshold = 0\n[export]\njsonl = true\nmessages = true\n[backtranslate]\nmin_score = -99\nmin_gain = -99"
-    (tmp_path / "p/caifeng.toml").write_text(settings)
+    settings = "[quality]\nthreshold = 0\n[export]\njsonl = true\nmessages = true\n"
+    (tmp_path / "p/caifeng.toml").write_text(settings + any_context)
     made = Project(tmp_path / "p")
     made.run([write_rows("a.parquet", sentences[:6]), write_rows("b.parquet", [*DISGUISES, sentences[6]])])
     assert "槐树巷" in decoded(made.root / "export")
@@ -111,7 +116,9 @@ def test_short_texts_and_other_numbers_take_no_bystanders(tmp_path, write_rows):
     assert project.forget(texts=["好看", "我在这里等了你3年啊"]) == 2
 
 
-@pytest.mark.parametrize("place", ["cache/contexts", "new/sentences", "p/stages", "_batch.json", "stages/dedup"])
+@pytest.mark.parametrize(
+    "place", ["cache/contexts", "new/sentences", "p/stages", "_batch.json", "stages/dedup"]
+)
 def test_the_next_command_finishes_a_forget_that_was_killed(project, signalled, place):
     assert signalled(signal.SIGKILL, place, 0, "forget", SECRET, "-p", project.root).returncode < 0
     assert project.status()["unfinished_forget"]
@@ -148,3 +155,70 @@ def test_the_export_keeps_the_form_that_flags_gave_it(project):
     project.update()
     Project(project.root).forget(texts=[SECRET])
     assert list(project.root.glob("export/sentences/valid-*"))
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        f"text,likes\n今天真的好累啊,5\n我记得,{SECRET},5\n还有别的话要说,5\n".encode(),
+        f"text,likes\n今天真的好累啊,5\n{SECRET},很多\n还有别的话要说,5\n".encode(),
+        ("今天真的好累啊，不想说话\n" * 50).encode() + SECRET.encode("gbk"),
+    ],
+    ids=["unquoted comma", "bad likes", "a GBK line"],
+)
+def test_no_row_of_a_file_of_texts_is_skipped(project, tmp_path, content):
+    path = tmp_path / ("takedown.csv" if content.startswith(b"text") else "takedown.txt")
+    path.write_bytes(content)
+    command = [sys.executable, "-m", "caifeng", "forget", "--file", path, "-p", project.root]
+    done = subprocess.run(command, capture_output=True, encoding="utf-8")
+    if done.returncode:
+        assert done.stderr.splitlines()[-1].startswith(f"error: {path.name}")
+    else:
+        assert_gone(project)
+
+
+def test_a_file_goes_without_the_rows_of_another_batch_that_carry_its_name(project, tmp_path):
+    shutil.copy(next(project.root.glob("export/sentences/*")), tmp_path / "earlier.parquet")
+    [copy] = project.import_files([tmp_path / "earlier.parquet"])
+    assert project.forget(sources=["a.parquet"]) == 6
+    assert project.store.batch(copy.number).rows == copy.rows
+
+
+def test_a_crawled_source_goes_without_an_import_of_its_name(tmp_path, write_rows, sentences, exported):
+    project = Project(tmp_path / "p")
+    project.import_files([write_rows("a.parquet", sentences[:3])], {"source": "forum"})
+    rows = make_table(ROW, 1, text=sentences[5], kind="comment", source="forum")
+    project.store.add_batch("forum", [Chunk(rows)], "0" * 64)
+    assert project.forget(sources=["forum"]) == 1
+    assert len(exported(project.root)) == 3
+
+
+CHANGES = ["model = 'nowhere'", "candidates = 3", "min_score = 1", "[length]\nmin = 29"]
+
+
+@pytest.mark.parametrize("change", CHANGES)
+def test_whatever_the_settings_have_become_only_what_was_named_goes(project, exported, change):
+    others = [pair for pair in exported(project.root, "pairs") if "槐" not in pair["text"]]
+    (project.root / "caifeng.toml").write_text(f"[backtranslate]\n{change}")
+    Project(project.root).forget(texts=[SECRET])
+    assert_gone(project)
+    assert sorted(exported(project.root, "pairs"), key=str) == sorted(others, key=str)
+    assert "forgetting" not in {key for key, value in project.store.marker().items() if value}
+
+
+def test_pairs_stay_in_the_export_until_new_ones_replace_them(project, exported):
+    pairs = exported(project.root, "pairs")
+    project.save_settings("backtranslate", {"candidates": 3})
+    project.update(generate=False)
+    assert exported(project.root, "pairs") == pairs
+
+
+def test_a_retriever_inside_the_project_forgets_too(project, sentences):
+    folder = project.root / "models/retriever"
+    folder.mkdir(parents=True)
+    (folder / CONFIG).write_text("{}")
+    (folder / TEXTS).write_text(json.dumps([sentences[0], SECRET, sentences[1]], ensure_ascii=False), "utf-8")
+    np.save(folder / ARRAY, np.arange(3))
+    project.forget(texts=[SECRET])
+    assert json.loads((folder / TEXTS).read_bytes()) == sentences[:2]
+    assert np.load(folder / ARRAY).tolist() == [0, 2]

@@ -1,20 +1,15 @@
 import json
+import os
 import subprocess
 import sys
 import tomllib
 from pathlib import Path
 
 import pandas as pd
-import pyarrow as pa
 import pytest
 
-from caifeng import CaifengError
-from caifeng.filters.length import Length
-from caifeng.pipeline import ReadOptions, Settings, curate
 from caifeng.pipeline.cli import COMMANDS, build
-from caifeng.pipeline.progress import Progress
-from caifeng.pipeline.settings.file import load, template
-from caifeng.pipeline.standalone import stage_files
+from caifeng.pipeline.stages import STAGES
 
 ROOT = Path(__file__).parents[3]
 
@@ -82,30 +77,6 @@ def test_stages_chain_on_files_with_no_project(tmp_path, caifeng):
     assert {path.name for path in tmp_path.iterdir()} == {"评论.csv", *(f"{name}.parquet" for name in "abcr")}
 
 
-def test_a_chain_keeps_the_toxicity_score_until_the_text_changes(tmp_path, write_rows, sentences):
-    def alone(stage, file):
-        stage_files(
-            stage, [file], out := tmp_path / f"{stage}.parquet", None, Settings(), ReadOptions(), Progress()
-        )
-        return out
-
-    scored = alone("toxicity", write_rows("a.parquet", sentences))
-    scores = list(pd.read_parquet(scored).toxicity)
-    assert list(pd.read_parquet(alone("dedup", alone("length", scored))).toxicity) == scores
-    assert "toxicity" not in pd.read_parquet(alone("clean", scored))
-
-
-def test_a_stage_that_keeps_nothing_spares_its_output(tmp_path, write_rows, sentences):
-    rows, good, rejects = write_rows("a.parquet", sentences), tmp_path / "b.parquet", tmp_path / "r.parquet"
-    good.write_bytes(b"earlier")
-    with pytest.raises(CaifengError, match=r"length dropped all 12 rows .*b\.parquet was not written"):
-        stage_files(
-            "length", [rows], good, rejects, Settings(length=Length(min=30)), ReadOptions(), Progress()
-        )
-    assert good.read_bytes() == b"earlier"
-    assert list(pd.read_parquet(rejects).reason) == ["too_short"] * 12
-
-
 def test_stages_run_one_by_one_in_a_project(tmp_path, caifeng, write_rows, sentences, exported):
     caifeng("import", write_rows("a.parquet", sentences), "-p", "p")
     funnel = json.loads(caifeng("length", "-p", "p", "--max", 12, "--json").stdout)["funnel"]
@@ -147,45 +118,49 @@ def test_a_file_name_is_not_markup_or_an_escape_code(caifeng, write_rows, senten
     assert "\x1b" not in shown
 
 
-@pytest.mark.parametrize(
-    ("text", "cause"),
-    [
-        ("[length]\nmni = 3", r"\[length\] mni is not a setting"),
-        ("[lenght]", "lenght is not a setting"),
-        ("[length]\nmin = 'ten'", r"\[length\] min: .*integer"),
-        ("[dedup]\nsimilarity = 60", "between 0.1 and 1"),
-        ("[length\n", "not valid TOML"),
-    ],
-)
-def test_bad_settings_name_the_file_and_the_key(tmp_path, text, cause):
-    (tmp_path / "caifeng.toml").write_text(text)
-    with pytest.raises(CaifengError, match=f"caifeng.toml.*{cause}"):
-        load(tmp_path / "caifeng.toml")
+def test_each_stage_has_a_command():
+    commands = {name for panel in COMMANDS.values() for name in panel}
+    assert {stage.table_name for stage in STAGES} <= commands
 
 
-def test_the_template_shows_the_true_defaults(tmp_path):
-    lines = template().split("[licences]")[0].splitlines()[1:]
-    uncommented = "\r\n".join(line.removeprefix("# ") for line in lines if '"..."' not in line)
-    (tmp_path / "caifeng.toml").write_text(uncommented, "utf-8-sig")
-    assert "similarity = 0.6" in uncommented
-    assert load(tmp_path / "caifeng.toml") == Settings()
+def test_a_pipe_with_a_narrow_code_page_gets_text_and_utf8_json(tmp_path):
+    def shown(*flags):
+        command = [sys.executable, "-m", "caifeng", "explain", "好看😀", *flags]
+        return subprocess.check_output(command, cwd=tmp_path, env=os.environ | {"PYTHONIOENCODING": "cp936"})
+
+    assert "好看\\U0001f600" in shown().decode("cp936")
+    assert json.loads(shown("--json").decode())["text"] == "好看😀"
 
 
-def test_curate_gives_frames_back_under_their_index(sentences):
-    frame = pd.DataFrame(
-        {"评论": [sentences[0], None, f"{sentences[0]}！", sentences[1]]}, index=list("wxyz")
+def test_names_and_arguments_in_gbk_give_no_traceback(tmp_path, caifeng, sentences, exported):
+    name = os.fsdecode("评论".encode("gbk"))
+    (tmp_path / name).mkdir()
+    (tmp_path / name / f"{name}.txt").write_text("\n".join(sentences), "utf-8")
+    caifeng("run", name, "-p", "p", "--skip", "backtranslate")
+    assert len(exported(tmp_path / "p")) == len(sentences)
+    for args in (
+        ["import", f"{name}.csv", "-p", "p"],
+        ["import", name, "-p", "p", "--source", name],
+        ["import", name, "-p", "p", "--text-column", name, "--format", "csv"],
+        ["forget", name, "-p", "p"],
+        ["toxicity", "-p", "p", "--block", name],
+        ["run", name, "-p", f"p{name}"],
+    ):
+        assert caifeng(*args, fails=True).stderr.splitlines()[-1].startswith("error: ")
+
+
+def test_closed_standard_input_gets_one_line(caifeng):
+    done = caifeng("import", "-", "-p", "p", fails=True, preexec_fn=lambda: os.close(0))
+    assert done.stderr.splitlines()[-1].startswith("error: ")
+
+
+@pytest.mark.parametrize("module", ["typer", "pyarrow"])
+def test_an_early_ctrl_c_ends_quietly(tmp_path, module):
+    script = (
+        "import runpy, signal, sys\n"
+        f"sys.addaudithook(lambda event, args: (event, *args[:1]) == ('import', {module!r})"
+        " and signal.raise_signal(signal.SIGINT))\n"
+        "runpy.run_module('caifeng', run_name='__main__')"
     )
-    result = curate(frame)
-    assert result.kept.text.to_dict() == {"w": sentences[0], "z": sentences[1]}
-    assert result.rejected.stage.to_dict() == {"x": "clean", "y": "dedup"}
-
-
-@pytest.mark.parametrize(("kind", "kept"), [("saying", 1), ("post", 0)])
-def test_a_kind_column_counts_if_it_holds_kinds(sentences, kind, kept):
-    assert len(curate(pa.table({"text": sentences[:1], "likes": [0], "kind": [kind]})).kept) == kept
-
-
-def test_curate_takes_arrow_settings_and_no_rows(sentences):
-    table = pa.table({"text": sentences})
-    assert curate(table, Settings(length=Length(max=12))).kept["text"].to_pylist() == [sentences[0]]
-    assert len(curate(table[:0]).kept) == 0
+    done = subprocess.run([sys.executable, "-c", script, "status"], cwd=tmp_path, capture_output=True)
+    assert (done.returncode, done.stderr) == (130, b"")

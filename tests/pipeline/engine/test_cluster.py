@@ -7,7 +7,7 @@ import socket
 import tempfile
 import threading
 import time
-from dataclasses import replace
+from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
@@ -17,7 +17,7 @@ from caifeng.filters.length import Length
 from caifeng.pipeline import Project
 from caifeng.pipeline.engine.ray_cluster import Node
 from caifeng.pipeline.engine.ray_runner import Actors
-from caifeng.pipeline.settings.backtranslate import Backtranslate
+from caifeng.pipeline.progress import Progress
 
 SETTINGS = "[backtranslate]\nmin_score = -99\nmin_gain = -99"
 ENVIRONMENT = {
@@ -123,49 +123,41 @@ def test_a_folder_that_workers_cannot_see(cluster, make, tmp_path, monkeypatch):
         Project("/proc/self/cwd/p", ray=cluster.address).update()
 
 
+def test_a_users_own_stage_runs_on_the_workers(cluster, make, dropped):
+    root = make("p").root
+    (root / "mine.py").write_text("import os\ndef pid(rows): return [str(os.getpid())] + [None] * (len(rows) - 1)")
+    (root / "caifeng.toml").write_text('[stages.mine]\nfunction = "mine.py:pid"')
+    project = Project(root, ray=cluster.address)
+    project.update(["backtranslate"])
+    pids = [row["reason"] for row in dropped(project, "mine")]
+    assert len(pids) == 4
+    assert str(os.getpid()) not in pids
+
+
 def test_a_killed_worker_and_a_killed_node_change_nothing(cluster, make, tmp_path, exported, monkeypatch):
-    [node] = cluster.worker_nodes
-    doomed, raylet = node.node_id, node.all_processes["raylet"][0].process.pid
-    task_killed, node_killed = tmp_path / "task killed", tmp_path / "node killed"
+    task_killed = tmp_path / "task killed"
 
-    class Fatal(Length):
-        def __repr__(self):  # it is signed, and a local class has another name on a worker
-            return "Fatal"
+    def fatal(rows):
+        if not task_killed.exists():  # the part is through five stages by now
+            task_killed.touch()
+            os.kill(os.getpid(), signal.SIGKILL)
+        return [True] * len(rows)
 
-        def judge(self, texts):
-            if not task_killed.exists():  # the part is through two stages by now
-                task_killed.touch()
-                os.kill(os.getpid(), signal.SIGKILL)
-            return super().judge(texts)
+    class KillingANode(Progress):
+        @contextmanager
+        def task(self, name, total):
+            def advance(_):
+                if name == "writing contexts" and cluster.worker_nodes:
+                    cluster.remove_node(*cluster.worker_nodes, allow_graceful=False)
 
-    class Doomed(Backtranslate):
-        def writer(self):
-            import ray
+            yield advance
 
-            write, calls = super().writer(), []
-
-            def dying(texts):
-                calls.append(texts)
-                if ray.get_runtime_context().get_node_id() == doomed and len(calls) == 2:
-                    node_killed.touch()
-                    os.kill(raylet, signal.SIGKILL)
-                    os.kill(os.getpid(), signal.SIGKILL)
-                for _ in range(2400 if ray.get_runtime_context().get_node_id() != doomed else 0):
-                    time.sleep(0 if node_killed.exists() else 0.05)  # leave the other node some work
-                return write(texts)
-
-            return dying
-
-    monkeypatch.setattr("caifeng.pipeline.stages.backtranslate.SAVED_TOGETHER", 2)
-    local, spread = make("local"), make("spread", ray=cluster.address)
-    doomed_options = Doomed(**vars(spread.settings.backtranslate))
-    spread.settings = replace(spread.settings, length=Fatal(), backtranslate=doomed_options)
-    try:
-        assert spread.update() == local.update()
-    finally:
-        cluster.remove_node(node)
+    monkeypatch.setattr("caifeng.pipeline.stages.backtranslate.SAVED_TOGETHER", 1)
+    local = make("local")
+    spread = make("spread", progress=KillingANode(), ray=cluster.address, stages=[fatal])
+    assert spread.update()["backtranslate"] == local.update()["backtranslate"]
     assert task_killed.exists()
-    assert node_killed.exists()
+    assert not cluster.worker_nodes
     for name in ("sentences", "pairs"):
         assert exported(spread.root, name) == exported(local.root, name)
 

@@ -53,7 +53,7 @@ def test_a_faulty_context_loses_to_a_sound_one_whatever_its_score():
     [
         ({}, "beam"),
         ({"diversity": 1.0}, "beam"),
-        ({"seed": 1}, "sample"),
+        ({"seed": 0}, "sample"),
         ({"top_p": 0.9}, "sample"),
         ({"model_name": "some/model"}, "sample"),
     ],
