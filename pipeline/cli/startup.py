@@ -28,4 +28,6 @@ def escape_unprintable() -> None:
 
 def undecoded_argument() -> str | None:
     """The first argument, or the current folder, that has bytes of another encoding than the system's."""
-    return next((word for word in [*sys.argv[1:], str(Path.cwd())] if re.search("[\udc80-\udcff]", word)), None)
+    return next(
+        (word for word in [*sys.argv[1:], str(Path.cwd())] if re.search("[\udc80-\udcff]", word)), None
+    )

@@ -6,14 +6,12 @@ import signal
 import socket
 import tempfile
 import threading
-import time
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
 from caifeng import CaifengError
-from caifeng.filters.length import Length
 from caifeng.pipeline import Project
 from caifeng.pipeline.engine.ray_cluster import Node
 from caifeng.pipeline.engine.ray_runner import Actors
@@ -125,7 +123,9 @@ def test_a_folder_that_workers_cannot_see(cluster, make, tmp_path, monkeypatch):
 
 def test_a_users_own_stage_runs_on_the_workers(cluster, make, dropped):
     root = make("p").root
-    (root / "mine.py").write_text("import os\ndef pid(rows): return [str(os.getpid())] + [None] * (len(rows) - 1)")
+    (root / "mine.py").write_text(
+        "import os\ndef pid(rows): return [str(os.getpid())] + [None] * (len(rows) - 1)"
+    )
     (root / "caifeng.toml").write_text('[stages.mine]\nfunction = "mine.py:pid"')
     project = Project(root, ray=cluster.address)
     project.update(["backtranslate"])
