@@ -95,9 +95,9 @@ class ClusterRunner(Runner[Part]):
         import ray
 
         size = Actors.filling(nodes, large=self.plan.settings.backtranslate.is_language_model)
-        kind = ray.remote(
-            num_cpus=size.cpus, num_gpus=size.gpus, max_restarts=RETRIES, max_task_retries=RETRIES
-        )(_Writer)
+        # A call is tried for as long as its actor may come back: Ray is slow to give up on a lost node.
+        retries = {"max_restarts": RETRIES, "max_task_retries": -1}
+        kind = ray.remote(num_cpus=size.cpus, num_gpus=size.gpus, **retries)(_Writer)
         actors = [kind.remote() for _ in range(min(size.number, len(groups)))]
         pool = ray.util.ActorPool(actors)
         try:
