@@ -8,7 +8,8 @@ import numpy as np
 import pyarrow as pa
 
 from caifeng.pipeline.engine.plan import Plan
-from caifeng.pipeline.report.reading import counts, kept_paths, rejected_paths
+from caifeng.pipeline.report.reading import counts, rejected_paths
+from caifeng.pipeline.stages.length import LENGTH
 from caifeng.pipeline.storage.parts import read_part
 
 MOST_BINS = 60
@@ -25,6 +26,15 @@ class Histogram(NamedTuple):
     dropped: list[int]
     beyond: int = 0  # rows past the last bin, whose one tall bar would flatten the rest
 
+    @property
+    def totals(self) -> list[int]:
+        return [kept + dropped for kept, dropped in zip(self.kept, self.dropped, strict=True)]
+
+    @property
+    def is_lopsided(self) -> bool:
+        """Whether one bin is so tall that the others show only on a log scale."""
+        return max(self.totals) > sum(self.totals) / 3
+
 
 def lengths(plan: Plan, sentences: pa.Array, total: int) -> Histogram | None:
     """The rows that `length` dropped, and a sample of the sentences scaled up to their `total`."""
@@ -32,7 +42,7 @@ def lengths(plan: Plan, sentences: pa.Array, total: int) -> Histogram | None:
     if length.unit == "words":
         sentences = sentences[:: len(sentences) // WORDS_SAMPLE + 1]
     sizes = length.measure(sentences).to_numpy()
-    dropped = counts(rejected_paths(plan, "length"), "detail")
+    dropped = counts(rejected_paths(plan, LENGTH.name), "detail")
     if not (len(sizes) or dropped):
         return None
     longest = max(int(sizes.max(initial=0)), *map(int, dropped), 1)
@@ -48,23 +58,13 @@ def lengths(plan: Plan, sentences: pa.Array, total: int) -> Histogram | None:
     return Histogram(0, step, kept, gone, kept_beyond + gone_beyond)
 
 
-def toxicity(plan: Plan) -> Histogram | None:
-    return _scores(kept_paths(plan, "toxicity"), rejected_paths(plan, "toxicity"), "toxicity", 0, 1)
-
-
-def pair_scores(kept: list[Path], dropped: list[Path]) -> Histogram | None:
-    ends = [end for some in _columns([*kept, *dropped], "score") for end in (some.min(), some.max())]
-    low, high = np.floor(min(ends, default=0)), np.floor(max(ends, default=0)) + 1
-    return _scores(kept, dropped, "score", float(low), float(high + (high - low) % 2))  # for round ticks
-
-
-def _scores(kept: list[Path], dropped: list[Path], name: str, low: float, high: float) -> Histogram | None:
-    step = (high - low) / SCORE_BINS
+def scores(kept: list[Path], dropped: list[Path], name: str) -> Histogram | None:
+    """Of a column of probabilities."""
     bins = np.zeros((2, SCORE_BINS), np.int64)
     for row, paths in zip(bins, (kept, dropped), strict=True):
-        for scores in _columns(paths, name):
-            row += np.bincount(((scores - low) / step).astype(int).clip(0, SCORE_BINS - 1), None, SCORE_BINS)
-    return Histogram(low, step, bins[0].tolist(), bins[1].tolist()) if bins.any() else None
+        for values in _columns(paths, name):
+            row += np.bincount((values * SCORE_BINS).astype(int).clip(0, SCORE_BINS - 1), None, SCORE_BINS)
+    return Histogram(0, 1 / SCORE_BINS, bins[0].tolist(), bins[1].tolist()) if bins.any() else None
 
 
 def _columns(paths: list[Path], name: str) -> Iterable[np.ndarray]:

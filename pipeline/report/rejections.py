@@ -60,15 +60,15 @@ def reasons(stage: str, tally: Tally, paths: list[Path]) -> list[Reason]:
 
 
 class _Counted(NamedTuple):
-    """Rejections by their detail, which names the kept twin, with the part that holds most of each."""
+    """Dropped rows by the id of their kept twin, with the part that holds most of each."""
 
-    details: pa.Array
+    twins: pa.Array
     rows: np.ndarray
     homes: np.ndarray
 
     def largest(self, most: int) -> "_Counted":
         top = np.argsort(-self.rows, kind="stable")[:most]
-        return _Counted(self.details.take(top), self.rows[top], self.homes[top])
+        return _Counted(self.twins.take(top), self.rows[top], self.homes[top])
 
 
 def duplicate_groups(paths: list[Path]) -> tuple[list[Group], bool]:
@@ -76,15 +76,15 @@ def duplicate_groups(paths: list[Path]) -> tuple[list[Group], bool]:
     counted, exact = [_Counted(pa.array([], pa.large_string()), *np.empty((2, 0), np.int64))], True
     held = 0
     for at, path in enumerate(paths):
-        details, rows = column(read_part(path, ["twin"]), "twin").value_counts().flatten()
-        counted.append(_Counted(details.cast(pa.large_string()), rows.to_numpy(), np.full(len(rows), at)))
+        twins, rows = column(read_part(path, ["twin"]), "twin").value_counts().flatten()
+        counted.append(_Counted(twins.cast(pa.large_string()), rows.to_numpy(), np.full(len(rows), at)))
         if (held := held + len(rows)) > 2 * TRACKED_GROUPS:
             merged = _merged(counted)
             exact &= len(merged.rows) <= TRACKED_GROUPS
             counted, held = [merged.largest(TRACKED_GROUPS)], TRACKED_GROUPS
     top, groups = _merged(counted).largest(GROUPS), []
-    members = {at: _members(paths[at], top.details) for at in set(top.homes.tolist())}
-    for twin, rows, home in zip(top.details.to_pylist(), top.rows.tolist(), top.homes, strict=True):
+    members = {at: _members(paths[at], top.twins) for at in set(top.homes.tolist())}
+    for twin, rows, home in zip(top.twins.to_pylist(), top.rows.tolist(), top.homes, strict=True):
         own = members[home].filter(pc.equal(members[home]["twin"], twin))
         text, texts = own["detail"][0].as_py(), own["text"].unique()
         groups.append(
@@ -94,7 +94,7 @@ def duplicate_groups(paths: list[Path]) -> tuple[list[Group], bool]:
 
 
 def _merged(counted: list[_Counted]) -> _Counted:
-    coded = pa.concat_arrays([one.details for one in counted]).dictionary_encode()
+    coded = pa.concat_arrays([one.twins for one in counted]).dictionary_encode()
     codes = coded.indices.to_numpy()
     rows = np.concatenate([one.rows for one in counted])
     order = np.lexsort((-rows, codes))
@@ -103,6 +103,6 @@ def _merged(counted: list[_Counted]) -> _Counted:
     return _Counted(coded.dictionary, np.bincount(codes, rows).astype(np.int64), homes)
 
 
-def _members(path: Path, details: pa.Array) -> pa.Table:
+def _members(path: Path, twins: pa.Array) -> pa.Table:
     rows = read_part(path, ["text", "detail", "twin"])
-    return rows.filter(pc.is_in(rows["twin"], details.cast(pa.string())))
+    return rows.filter(pc.is_in(rows["twin"], twins.cast(pa.string())))

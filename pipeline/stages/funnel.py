@@ -40,6 +40,10 @@ class Tally:
         ]
         return cls.total([Tally(read=rows, kept=rows), *aside])
 
+    @property
+    def judged(self) -> int:
+        return self.kept + self.rejected
+
     def remarks(self) -> list[str]:
         counts = {"splitting added {:,}": self.pieces, "{:,} passed with unknown likes": self.unknown_likes}
         return [remark.format(count) for remark, count in counts.items() if count]

@@ -15,7 +15,9 @@ from caifeng.pipeline.storage.signatures import Code, sign_fields
 SHOWN_DOUBT = 0.1  # `explain` names each reason that is at least this likely
 
 
-def _scoring_stage(name: str, explain: Callable[[dict[str, Any], Setup], Evidence]) -> Stage:
+def _scoring_stage(
+    name: str, explain: Callable[[dict[str, Any], Setup], Evidence], detail_label: str = ""
+) -> Stage:
     """Its filter is the table of that name in the settings, and its score the column of that name."""
 
     def decide(rows: pa.Table, scores: pa.Table, setup: Setup) -> Judged:
@@ -38,6 +40,7 @@ def _scoring_stage(name: str, explain: Callable[[dict[str, Any], Setup], Evidenc
         scorer=lambda settings: getattr(settings, name),
         adds=(name,),
         explain=explain,
+        detail_label=detail_label,
     )
 
 
@@ -68,4 +71,4 @@ def _explain_quality(row: dict[str, Any], setup: Setup) -> Evidence:
 
 
 TOXICITY = _scoring_stage("toxicity", _explain_toxicity)
-QUALITY = _scoring_stage("quality", _explain_quality)
+QUALITY = _scoring_stage("quality", _explain_quality, "score")

@@ -52,6 +52,9 @@ class Setup:
 class Scorer(Protocol):
     """A filter that measures before it decides. Its scores are stored, so a threshold moves for free."""
 
+    @property
+    def threshold(self) -> float: ...
+
     def score(self, texts: pa.Array) -> pa.Table: ...
 
     def scoring_signature(self) -> str: ...

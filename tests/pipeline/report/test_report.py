@@ -14,9 +14,8 @@ from caifeng.pipeline.report import findings, rejections, write_report
 from caifeng.pipeline.report.masking import MOST_CHARS, masked
 from caifeng.pipeline.report.phrases import shared_phrases
 
-UNPAIRED = ["backtranslate"]
+UNPAIRED = ["quality", "backtranslate"]  # most rows here are no sentences
 CURATION = ["likes", "clean", "length", "toxicity", "quality", "dedup"]
-ANY_CONTEXT = "[backtranslate]\nmin_score = -99.0\nmin_gain = -99.0\nmax_copied = 1.0\n"
 GOOD = ["今天的晚霞把整条河都染红了", "慢慢走总会到达想去的地方", "楼下的桂花一夜之间全开了"]
 ROWS = [*GOOD, f"{GOOD[0]}啊", f"{GOOD[0]}！", f"{GOOD[1]}呀", "太短了", "转发微博", "你这个傻逼真是没救了啊"]
 
@@ -66,9 +65,18 @@ def test_counts_follow_the_rows(curated):
     assert [group[:3] for group in result.groups] == [("1-1", GOOD[0], 3), ("1-2", GOOD[1], 1)]
     assert result.groups[0].variants == [f"{GOOD[0]}啊", f"{GOOD[0]}！"]
     assert (sum(result.lengths.kept), result.lengths.dropped[3]) == (4, 1)
-    assert (sum(result.toxicity.kept), sum(result.toxicity.dropped[10:])) == (8, 1)
+    [toxicity] = result.scores
+    assert (sum(toxicity.bins.kept), sum(toxicity.bins.dropped)) == (8, 1)
     assert "12 rows read 8 dropped 4 sentences 0 pairs" in page(curated)
     assert "backtranslate skipped" in page(curated)
+
+
+def test_quality_has_its_chart_and_its_reasons(project, sentences):
+    add(project, "a", [*sentences, "他转过身去，慢慢地走出了院子。"])
+    project.update(["backtranslate"])
+    quality = found(project, ["backtranslate"]).scores[1]
+    assert (quality.stage, sum(quality.bins.kept), sum(quality.bins.dropped)) == ("quality", 12, 1)
+    assert "narration quality 1 他转过身去，慢慢地走出了院子。 score:" in page(project, ["backtranslate"])
 
 
 def test_very_long_rows_are_counted_beside_the_chart(project):
@@ -110,7 +118,7 @@ def test_unfinished_stages_are_named(curated):
     add(curated, "c", ["新来的一句话还没有被处理过"])
     curated.stage("clean")
     assert found(curated).sources[-1] == ("c.parquet", [1, 1, 1, 0, 0, 0])
-    assert "Not finished: length, toxicity, dedup, backtranslate." in page(curated, [])
+    assert "Not finished: length, toxicity, quality, dedup, backtranslate." in page(curated, [])
     assert "The export is missing, or does not hold" in page(curated, [])
 
 
@@ -136,15 +144,15 @@ def test_many_sources_are_folded_and_still_add_up(project):
     assert "s29.parquet 3" in page(project)
 
 
-def test_pairs_are_shown_also_while_some_are_missing(project):
-    add(project, "a", GOOD)
-    (project.root / "caifeng.toml").write_text(ANY_CONTEXT)
+def test_pairs_are_shown_also_while_some_are_missing(project, sentences, any_context):
+    add(project, "a", sentences[:3])
+    (project.root / "caifeng.toml").write_text(any_context)
     project = Project(project.root)
     project.update()
     pairs = pq.read_table(project.root / "export" / "pairs").to_pylist()
     assert pairs
     assert all(f"{pair['context']} {pair['response']} score" in page(project, []) for pair in pairs)
-    add(project, "b", ["雨停之后空气里有青草的味道"])
+    add(project, "b", sentences[3:4])
     project.update(generate=False)
     result = found(project, [])
     assert (result.pairs, len(result.sample_pairs), sum(result.pair_scores.kept)) == (len(pairs),) * 3
@@ -194,12 +202,14 @@ def test_no_phrase_without_enough_rows(texts):
 def test_the_largest_groups_survive_a_bound_on_memory(tmp_path, monkeypatch):
     paths, sizes = [tmp_path / f"{n}.parquet" for n in range(8)], Counter()
     for n, path in enumerate(paths):
-        details = ["1-1 常见"] * 9 + ["1-2 次之"] * n + [f"{n}-{k} 少见" for k in range(10, 40)]
-        pq.write_table(pa.table({"text": ["变体"] * len(details), "detail": details}), path)
-        sizes.update(details)
+        twins = ["1-1"] * 9 + ["1-2"] * n + [f"{n}-{k}" for k in range(10, 40)]
+        pq.write_table(
+            pa.table({"text": ["变体"] * len(twins), "detail": ["常见"] * len(twins), "twin": twins}), path
+        )
+        sizes.update(twins)
     groups, exact = rejections.duplicate_groups(paths)
     assert exact
-    assert [(f"{g.twin} {g.text}", g.dropped) for g in groups[:2]] == sizes.most_common(2)
+    assert [(g.twin, g.dropped) for g in groups[:2]] == sizes.most_common(2)
     monkeypatch.setattr(rejections, "TRACKED_GROUPS", 20)
     groups, exact = rejections.duplicate_groups(paths)
     assert not exact

@@ -62,7 +62,7 @@ def project(tmp_path):
 
 @pytest.mark.skipif(not CHROMIUM, reason="no chromium on PATH")
 def test_hostile_text_stays_text(project, tmp_path):
-    skip = ["clean", "length", "toxicity", "backtranslate"]
+    skip = ["clean", "length", "toxicity", "quality", "backtranslate"]
     funnel = project.update(skip)
     (project.root / "export" / "pairs").mkdir(exist_ok=True)
     pair = {"context": [hostile("context")], "response": [hostile("response")], "score": [0.5]}
