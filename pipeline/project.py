@@ -17,11 +17,12 @@ from caifeng.pipeline.engine.ray_cluster import Cluster
 from caifeng.pipeline.engine.ray_runner import ClusterRunner
 from caifeng.pipeline.engine.runner import Runner
 from caifeng.pipeline.export.exporter import Exporter, NothingKept
-from caifeng.pipeline.export.manifest import last_skipped, read_manifest
+from caifeng.pipeline.export.manifest import export_summary, last_skipped, read_manifest
 from caifeng.pipeline.progress import Progress
 from caifeng.pipeline.publish import publish
 from caifeng.pipeline.readers import ReadOptions
 from caifeng.pipeline.report import write_report
+from caifeng.pipeline.schema import KINDS
 from caifeng.pipeline.settings import Settings
 from caifeng.pipeline.settings import file as settings_file
 from caifeng.pipeline.settings.own_stage import OwnStages, own_stages
@@ -205,7 +206,7 @@ class Project:
             "batches": [batch.summary() for batch in plan.batches if batch.parts],
             "funnel": plan.funnel(),
             "pending_parts": {stage: len(plan.pending(stage)) for stage in plan.stages},
-            "export": {"current": current} | {key: manifest.get(key, 0) for key in ("sentences", "pairs")},
+            "export": {"current": current} | export_summary(manifest),
             "sources": source_status(self),
             "unfinished_forget": bool(self.store.marker().get("forgetting")),
         }
@@ -218,14 +219,15 @@ class Project:
         else:
             Runner(plan, generate=generate).run()
 
-    def _check_sources(self, settings: Settings) -> None:
-        batches = self.store.batches() if settings.per_source else []
-        known = sorted({*settings.sources, *(name for batch in batches for name in batch.sources)} - {""})
-        for name in settings.per_source:
-            if name not in known:
+    def _check_sources(self, settings: Settings, coming: Iterable[str] = ()) -> None:
+        batches = self.store.batches() if settings.per_source or settings.mix else []
+        sources = {*settings.sources, *coming, *(name for batch in batches for name in batch.sources)} - {""}
+        for table, names, kinds in (("per_source", settings.per_source, ()), ("mix", settings.mix, KINDS)):
+            known = [*sorted(sources), *kinds]
+            if wrong := [name for name in names if name not in known]:
                 raise CaifengError(
-                    f"[per_source] names {name!r}, but {self.root} has no such source. "
-                    f"{suggest(name, known)} --source names the files that you import."
+                    f"[{table}] names {wrong[0]!r}, but {self.root} has no such source. "
+                    f"{suggest(wrong[0], known)} --source names the files that you import."
                 )
 
     @contextmanager

@@ -85,7 +85,7 @@ def _parameters(settings_type: type) -> list[inspect.Parameter]:
         hint = hints[field.name]
         if typing.get_origin(hint) is tuple:
             hint = list[typing.get_args(hint)[0]]  # type: ignore[misc]
-        shown = False if field.default in (None, ()) else str(field.default)
+        shown = False if field.default in (None, (), "") else str(field.default)
         names = [field.metadata["flag"]] if "flag" in field.metadata else []
         option = typer.Option(*names, help=field.metadata["help"], show_default=shown)
         annotation = Annotated[hint | None, option]  # type: ignore[valid-type]

@@ -8,7 +8,7 @@ import typer
 
 from caifeng import CaifengError
 from caifeng.pipeline.cli import terminal
-from caifeng.pipeline.cli.funnel import funnel_json, show_funnel, show_result
+from caifeng.pipeline.cli.funnel import funnel_json, show_export, show_funnel, show_result
 from caifeng.pipeline.cli.options import JsonOption, ProjectOption, SkipOption, from_flags, given, with_flags
 from caifeng.pipeline.project import Project
 from caifeng.pipeline.readers import ReadOptions
@@ -80,7 +80,7 @@ def status(project: ProjectOption = Path(), as_json: JsonOption = False) -> None
     stale = [stage for stage, parts in found["pending_parts"].items() if parts]
     if not export["current"]:
         stale.append("export")
-    terminal.say(f"Export: {export['sentences']:,} sentences, {export['pairs']:,} pairs")
+    show_export("Export", export)
     terminal.say(f"Out of date: {', '.join(stale)}" if stale else "Everything is up to date.")
     if found["unfinished_forget"]:
         terminal.say("A `forget` was cut short. Repeat it, or use `caifeng export`, to finish it.")

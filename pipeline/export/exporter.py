@@ -13,15 +13,18 @@ from caifeng.pipeline.engine.memory import MemoryPart, MemoryPlan
 from caifeng.pipeline.engine.plan import Plan
 from caifeng.pipeline.export.folder import Contents, is_intact, read_export, write_export
 from caifeng.pipeline.export.manifest import describe, read_manifest
+from caifeng.pipeline.export.mix import ShareNotMet, is_mixed, mix_pairs, mix_sentences
 from caifeng.pipeline.export.versions import outdated_ids
 from caifeng.pipeline.schema import PAIR, SCORED, column, conform, stacked
-from caifeng.pipeline.stages import stages_except
+from caifeng.pipeline.stages import all_stages, stages_except
 from caifeng.pipeline.stages.funnel import Funnel, nothing_kept
 from caifeng.pipeline.storage.layout import RAW
 from caifeng.pipeline.storage.signatures import Code, sign, sign_code, sign_fields
 from caifeng.pipeline.threads import in_order
 
-CODE = Code(("pipeline.export", "pipeline.schema", "filters.clean"), ("pyarrow",))
+CODE = Code(
+    ("pipeline.export", "pipeline.schema", "pipeline.storage.json_lines", "filters.clean"), ("pyarrow",)
+)
 
 
 class NothingKept(CaifengError):
@@ -29,7 +32,7 @@ class NothingKept(CaifengError):
 
 
 class Exporter:
-    """It writes no context. Where backtranslate is skipped or unfinished, a sentence is paired with a context
+    """It writes no context. Where their stage is skipped or unfinished, a sentence is paired with a context
     that was written for it earlier, or else keeps the pair that it has in the present export.
     """
 
@@ -40,13 +43,15 @@ class Exporter:
         self._contexts = plan.setup.contexts.files()
         self._unfinished = []  # the stages to take earlier contexts through
         if not self.paired and (self._contexts or (read_manifest(self.root) or {}).get("pairs")):
-            skipped = [name for name in plan.skipped if name != "backtranslate"]
+            pairing = next(stage for stage in all_stages(self.settings) if stage.pairs)
+            skipped = [name for name in plan.skipped if name != pairing.name]
             self._unfinished = [stage for stage in stages_except(plan.setup, skipped).values() if stage.pairs]
         self.signature = sign(
             sign_code(CODE),
             [part.signatures[self.paired or plan.last_curation] for part in plan.parts],
             [(stage.sign(plan.setup, ()), self._contexts) for stage in self._unfinished],
             sign_fields(self.settings.export),
+            sorted(self.settings.mix.items()),
             self.settings.licences,
         )
 
@@ -56,12 +61,13 @@ class Exporter:
 
     def write(self, funnel: Funnel) -> dict[str, Any]:
         with self.plan.setup.progress.task("export", None):
-            contents = Contents(*map(self._presentable, self._present_versions(self._gather_all(funnel))))
+            contents, mix = self._mixed(self._present_versions(self._gather_all(funnel)))
+            contents = Contents(*map(self._presentable, contents))
             about = {"signature": self.signature} | describe(self.plan, paired=bool(len(contents.pairs)))
             if self._unfinished and len(contents.pairs):
                 about = self._with_earlier_pairing(about)
             return write_export(
-                self.plan.store, contents, about, self.settings.licences, self.settings.workers
+                self.plan.store, contents, about | mix, self.settings.licences, self.settings.workers
             )
 
     def _gather_all(self, funnel: Funnel) -> Contents:
@@ -100,6 +106,22 @@ class Exporter:
         if left_out := len(contents.sentences) - len(present.sentences):
             self.plan.setup.progress.note(f"export: left out {left_out:,} earlier versions of edited items")
         return present
+
+    def _mixed(self, contents: Contents) -> tuple[Contents, dict[str, Any]]:
+        """The rows that are taken, and what the manifest says of the choice."""
+        if not is_mixed(self.settings):
+            return contents, {}
+        sentences, pairs = contents
+        of_pairs = {}
+        try:
+            if len(pairs):
+                verdicts, of_pairs["pairs"] = mix_pairs(pairs, self.settings)
+                pairs = pairs.filter(verdicts.kept)
+            verdicts, summary = mix_sentences(sentences, self.settings, pairs)
+        except ShareNotMet as error:
+            way_out = ", or write their contexts with `caifeng run`" if len(pairs) and not self.paired else ""
+            raise NothingKept(f"{error}{way_out}. The export was left as it was.") from None
+        return Contents(sentences.filter(verdicts.kept), pairs), {"mix": {"sentences": summary} | of_pairs}
 
     def _presentable(self, rows: pa.Table) -> pa.Table:
         """With each crawled item's latest likes, and no names or numbers of people."""

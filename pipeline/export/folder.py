@@ -1,6 +1,7 @@
 """The files of export/: writing them as a whole, checking them, and reading them back."""
 
 import hashlib
+import json
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,6 +11,7 @@ import pyarrow as pa
 from caifeng import __version__
 from caifeng.atomic import replacing
 from caifeng.pipeline.export.card import dataset_card
+from caifeng.pipeline.export.chats import DATASET_INFO, MESSAGES, dataset_info
 from caifeng.pipeline.export.manifest import MANIFEST, read_manifest
 from caifeng.pipeline.export.shards import write_shards
 from caifeng.pipeline.schema import PAIR, SCORED, column, stacked
@@ -50,17 +52,27 @@ def write_export(
         {"caifeng": __version__} | about | sizes | {"models": models, "sources": sources, "files": files}
     )
     write_json(folder / MANIFEST, manifest)
-    with replacing(folder / CARD, durable=True) as file:
-        file.write(dataset_card(manifest).encode())
+    for name, content in _descriptions(manifest).items():
+        with replacing(folder / name, durable=True) as file:
+            file.write(content)
     replace_folder(folder, store.root / EXPORT)
     return manifest
 
 
+def _descriptions(manifest: dict[str, Any]) -> dict[str, bytes]:
+    """The files that are made from the manifest."""
+    texts = {CARD: dataset_card(manifest)}
+    if info := dataset_info(manifest["files"]):
+        texts[DATASET_INFO] = json.dumps(info, indent=2) + "\n"
+    return {name: text.encode() for name, text in texts.items()}
+
+
 def is_intact(root: Path, manifest: dict[str, Any]) -> bool:
-    folder = root / EXPORT
-    return _checksum(folder / CARD) == hashlib.sha256(dataset_card(manifest).encode()).hexdigest() and all(
-        _checksum(folder / entry["path"]) == entry["sha256"] for entry in manifest["files"]
-    )
+    checksums = {
+        name: hashlib.sha256(content).hexdigest() for name, content in _descriptions(manifest).items()
+    }
+    checksums |= {entry["path"]: entry["sha256"] for entry in manifest["files"]}
+    return all(_checksum(root / EXPORT / name) == checksum for name, checksum in checksums.items())
 
 
 def read_export(root: Path, name: str) -> pa.Table:
@@ -69,7 +81,8 @@ def read_export(root: Path, name: str) -> pa.Table:
     shards = {
         root / EXPORT / one["path"]: one["sha256"] for one in entries if one["path"].startswith(f"{name}/")
     }
-    return stacked(SCHEMAS[name], (read_part(path) for path, sha in shards.items() if _checksum(path) == sha))
+    rows = stacked(SCHEMAS[name], (read_part(path) for path, sha in shards.items() if _checksum(path) == sha))
+    return rows.select([column for column in rows.column_names if column != MESSAGES])
 
 
 def prune_export(store: Store, prune: Callable[[pa.Table], pa.Table]) -> None:
@@ -82,6 +95,7 @@ def prune_export(store: Store, prune: Callable[[pa.Table], pa.Table]) -> None:
             (store.root / EXPORT).rename(store.new_scratch() / EXPORT)
     elif after != before or not is_intact(store.root, manifest):
         licences = {entry["source"]: entry["licence"] for entry in manifest["sources"]}
+        manifest.pop("mix", None)  # its counts no longer hold, and it may name a source that is to go
         write_export(store, after, manifest | {"signature": ""}, licences)
 
 

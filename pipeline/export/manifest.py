@@ -23,6 +23,12 @@ def read_manifest(root: Path) -> dict[str, Any] | None:
         return None
 
 
+def export_summary(manifest: dict[str, Any]) -> dict[str, Any]:
+    """How many sentences and pairs there are, and how the mix chose them."""
+    summary = {key: manifest.get(key, 0) for key in ("sentences", "pairs")}
+    return summary | ({"mix": manifest["mix"]} if "mix" in manifest else {})
+
+
 def last_skipped(root: Path, settings: Settings) -> list[str]:
     """The curation stages that were skipped when the present export was made."""
     manifest = read_manifest(root) or {}

@@ -1,7 +1,6 @@
 """Split, shuffle and write one table."""
 
 import hashlib
-import json
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,13 +8,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from caifeng.atomic import replacing
 from caifeng.filters.codepoints import utf8_buffers
 from caifeng.filters.dedup.keys import key_hashes
+from caifeng.pipeline.export.chats import BY_SPLIT, MESSAGES, chats
 from caifeng.pipeline.schema import column
 from caifeng.pipeline.settings.export import Export
+from caifeng.pipeline.storage.json_lines import json_lines
 from caifeng.pipeline.storage.parts import parquet_bytes
 from caifeng.pipeline.storage.signatures import sign_fields
 from caifeng.pipeline.threads import in_order
@@ -35,7 +35,7 @@ def write_shards(
 
     def write(shard: Shard) -> list[dict[str, Any]]:
         entries = []
-        for place, suffix, content in _forms(name, rows.take(shard.rows), options):
+        for place, suffix, content in _forms(name, shard.split, rows.take(shard.rows), options):
             path = f"{place}/{shard.stem}.{suffix}"
             with replacing(folder / path, durable=True) as file:
                 file.write(content)
@@ -67,26 +67,17 @@ def _shards(rows: pa.Table, options: Export) -> Iterator[Shard]:
             yield Shard(split, f"{split}-{at:05}-of-{count:05}-{edition:08x}", piece)
 
 
-def _forms(name: str, rows: pa.Table, options: Export) -> Iterator[tuple[str, str, Any]]:
+def _forms(name: str, split: str, rows: pa.Table, options: Export) -> Iterator[tuple[str, str, Any]]:
+    if name == "pairs":
+        # Trainers take this column if it is there. Otherwise they take `text`, which has no context.
+        rows = rows.append_column(MESSAGES, chats(rows, options.system))
     yield name, "parquet", parquet_bytes(rows)
     if options.jsonl:
-        times = pc.strftime(rows["collected_at"].cast(pa.timestamp("ms")), "%Y-%m-%dT%H:%M:%SZ")
-        at = rows.schema.get_field_index("collected_at")
-        yield f"jsonl/{name}", "jsonl", _json_lines(rows.set_column(at, "collected_at", times))
+        yield f"jsonl/{name}", "jsonl", json_lines(rows)
     if options.messages and name == "pairs":
-        chats = [
-            [{"role": "user", "content": context}, {"role": "assistant", "content": response}]
-            for context, response in zip(
-                rows["context"].to_pylist(), rows["response"].to_pylist(), strict=True
-            )
-        ]
-        table = pa.table({"id": rows["id"], "messages": chats})
-        yield "messages", "parquet", parquet_bytes(table)
+        content = parquet_bytes(rows.select(["id", MESSAGES]))
+        yield MESSAGES, "parquet", content
+        if options.valid or options.test:
+            yield f"{BY_SPLIT}/{split}", "parquet", content
         if options.jsonl:
-            yield "jsonl/messages", "jsonl", _json_lines(table)
-
-
-def _json_lines(rows: pa.Table) -> bytes:
-    encode = json.JSONEncoder(ensure_ascii=False).encode
-    batches = rows.to_batches(10_000)
-    return b"".join(encode(row).encode() + b"\n" for batch in batches for row in batch.to_pylist())
+            yield f"jsonl/{MESSAGES}", "jsonl", json_lines(rows.select([MESSAGES]))

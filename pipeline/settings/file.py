@@ -21,6 +21,9 @@ EXAMPLES = """
 [licences]  # The terms of each source, for the dataset card.
 # "my.csv" = "CC BY 4.0"
 
+# [mix]  # Shares of the export, by source or kind. All other rows share what is left.
+# films = 0.25
+
 # [per_source.films]  # One source's own likes, length and quality settings.
 # length.max = 60
 

@@ -13,7 +13,7 @@ from caifeng.filters.quality import Quality
 from caifeng.filters.toxicity import Toxicity
 from caifeng.pipeline.settings.backtranslate import Backtranslate
 from caifeng.pipeline.settings.decontaminate import Decontaminate
-from caifeng.pipeline.settings.export import Export
+from caifeng.pipeline.settings.export import Export, check_mix
 from caifeng.pipeline.settings.own_stage import OwnStage, OwnStages, own_stages
 from caifeng.pipeline.settings.validation import object_of, suggest
 
@@ -34,6 +34,7 @@ class Settings:
     dedup: Dedup = field(default_factory=Dedup)
     backtranslate: Backtranslate = field(default_factory=Backtranslate)
     export: Export = field(default_factory=Export)
+    mix: dict[str, float] = field(default_factory=dict)  # each source's or kind's share of the export
     per_source: dict[str, dict[str, dict[str, Any]]] = field(default_factory=dict)  # source, table, key
     stages: dict[str, OwnStage] = field(default_factory=dict)
     licences: dict[str, str] = field(default_factory=dict)  # by source, for the dataset card
@@ -47,6 +48,7 @@ class Settings:
             if is_dataclass(one.type) and isinstance(one.type, type):
                 object.__setattr__(self, one.name, _table(one.name, one.type, value))
         object.__setattr__(self, "stages", own_stages(self.stages))
+        check_mix(self.mix)
         _check_entries("licences", self.licences, str, '"my.csv" = "CC BY 4.0"')
         _check_entries("sources", self.sources, Mapping, "[sources.NAME]")
         _check_entries("per_source", self.per_source, Mapping, "[per_source.NAME]")

@@ -124,7 +124,7 @@ def test_a_moved_threshold_neither_scores_nor_generates_again(project, monkeypat
 def test_pairs_keep_the_sentence_as_the_response(project, sentences):
     tally = configure(project, ANY_CONTEXT).update()["backtranslate"]
     pairs = pq.read_table(project.root / "export/pairs")
-    assert pairs.schema == PAIR
+    assert pairs.drop_columns("messages").schema == PAIR
     assert 4 <= len(pairs) == tally.kept == 8 - tally.rejected
     for pair in pairs.to_pylist():
         assert pair["response"] == pair["text"] in sentences

@@ -79,11 +79,10 @@ def test_names_and_numbers_stay_out_even_without_clean(tmp_path, write_rows, exp
     assert "13800138000" not in row["text"]
 
 
-def test_every_form_loads_in_datasets(tmp_path, write_rows, sentences):
+def test_every_form_loads_in_datasets(tmp_path, write_rows, sentences, any_context):
     project = project_with(
         tmp_path / "p",
-        "[export]\nvalid = 0.4\njsonl = true\nmessages = true\n[licences]\n'a|b.parquet' = 'CC BY 4.0'\n"
-        "[backtranslate]\nmin_score = -99\nmin_gain = -99",
+        "[export]\nvalid = 0.4\njsonl = true\n[licences]\n'a|b.parquet' = 'CC BY 4.0'\n" + any_context,
     )
     project.run([write_rows("a|b.parquet", sentences)])
     folder = project.root / "export"
