@@ -14,8 +14,9 @@ from caifeng.models.metrics.agreement import fleiss_kappa, krippendorff_alpha
 from caifeng.models.metrics.bootstrap import Estimate
 from caifeng.pipeline.dialogue.rating_sheet import CRITERIA, MARKS, Entry, Key
 from caifeng.pipeline.readers import ReadOptions, columns
-from caifeng.pipeline.readers.files import log, open_files, shown
+from caifeng.pipeline.readers.files import log, shown
 from caifeng.pipeline.readers.formats import open_sheets
+from caifeng.pipeline.readers.inputs import open_files
 from caifeng.pipeline.readers.sheet import Sheet
 from caifeng.pipeline.storage.xlsx import inert
 

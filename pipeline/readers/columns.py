@@ -4,11 +4,8 @@ import re
 import unicodedata
 from collections.abc import Sequence
 
-import pyarrow as pa
-
 from caifeng import CaifengError
-from caifeng.counts import parse_likes
-from caifeng.pipeline.readers.files import shown
+from caifeng.pipeline.readers.files import NothingToRead, shown
 from caifeng.pipeline.readers.sheet import Sheet
 
 Tiers = Sequence[frozenset[str]]
@@ -21,33 +18,29 @@ def _tiers(*tiers: str) -> Tiers:
 # An earlier tier wins; two columns of one tier are ambiguous.
 TEXT = _tiers(
     "text content comment comments commenttext commentcontent commentbody body message sentence review "
-    "reviewtext reviewcontent utterance quote saying highlight marktext hitokoto "
+    "reviewtext reviewcontent contenttext danmaku danmu utterance quote saying highlight marktext hitokoto "
     "内容 文本 正文 评论 评论内容 评论文本 评论正文 评论详情 评价内容 "
     "短评 短评内容 留言 留言内容 弹幕 弹幕内容 "
     "微博正文 微博内容 回答内容 句子 名句 语录 划线 划线内容 摘录 金句 名言 谚语 歇后语 诗句 "
     "內容 評論 評論內容 留言內容 內文 推文",
-    "intro summary excerpt paragraphs rawtext textraw fulltext msg reply "
+    "intro summary excerpt paragraphs rawtext textraw fulltext msg reply replytext replycontent "
     "简介 摘要 评价 回复 回复内容 原文 文案",
 )
-LIKES = _tiers(
-    "likes likecount likescount likedcount likenum likesnum numlikes "
-    "likecounts diggcount attitudescount "
-    "点赞数 点赞量 点赞数量 点赞人数 获赞数 赞数 點讚數 按讚數 讚數 點贊數 贊數",
-    "voteupcount votecount votes upvotes upvotecount thumbsup usefulcount 赞同数 有用数 支持数 贊同數",
-    "like vote voteup upvote digg zan praise agree 点赞 获赞 赞 赞同 有用 點讚 按讚 讚 點贊 贊",
-)
-_OWNERS = ("", "comment", "review", "评论", "一级评论", "短评", "留言", "回答", "評論")
-LIKES = [frozenset(owner + name for owner in _OWNERS for name in tier) for tier in LIKES]
+HIGHLIGHTS = frozenset({"highlight", "marktext", "划线", "划线内容", "摘录"})
+BOOK_TITLE = _tiers("booktitle bookname 书名")
 CONTEXT = _tiers("context post query question prompt src 上文 问题 提问 问", "q instruction input source")
 RESPONSE = _tiers("response reply answer tgt completion 回复 回答 答案 答", "a output target")
 DIALOGUE = _tiers("dialogue dialogueid dialog dialogid conversation conversationid convid sessionid 对话id")
 SPEAKER = _tiers("speaker speakerid role 说话人 角色")
 TURN = _tiers("turn turnid turnindex 轮次")
-KNOWN = frozenset().union(*TEXT, *LIKES, *CONTEXT[:1], *RESPONSE[:1], *DIALOGUE)
+KNOWN = frozenset().union(*TEXT, *CONTEXT[:1], *RESPONSE[:1], *DIALOGUE)
 PERSONAL = re.compile(
     "user|author|nick|name|speaker|member|location|place|address|city|province|region|gender|sex|sign|bio|desc"
     "|^ip|id$|用户|作者|昵称|姓名|评论[者人]|地区|地址|地点|位置|属地|城市|省份|性别|签名|用戶|暱稱"
 )
+NOT_SENTENCES = re.compile("tags?(list)?$|keyword|url|标签|关键[词字]|话题|链接")
+COMMENT = re.compile("comment|repl|评论|評論|回复|回覆|留言|短评|弹幕")
+ORDINAL = re.compile(r"第?\d+条?|[一二三]级")
 NUMBER = re.compile(r"[-+]?[\d.,]+[万wk]?\+?|True|False|true|false")
 HAN = re.compile("[\u3400-\u9fff]")
 
@@ -57,11 +50,11 @@ def plain(name: str) -> str:
     return re.sub(r"\(.*\)|[\W_]", "", unicodedata.normalize("NFKC", name[:100]).lower())
 
 
-def named(sheet: Sheet, name: str) -> int:
+def named(sheet: Sheet, name: str, error: type[CaifengError] = CaifengError) -> int:
     """The column that the user means by a name, or by a number from 0."""
     at = find_named(sheet, name)
     if at is None:
-        raise CaifengError(f"{sheet.name} has no column {shown(name)}. Its columns are: {listed(sheet)}.")
+        raise error(f"{sheet.name} has no column {shown(name)}. Its columns are: {listed(sheet)}.")
     return at
 
 
@@ -78,6 +71,7 @@ def find_named(sheet: Sheet, name: str) -> int | None:
 
 
 def matches(sheet: Sheet, tiers: Tiers) -> list[list[int]]:
+    """For each tier, the columns that have one of its names."""
     names = [plain(name) for name in sheet.names]
     return [[at for at, name in enumerate(names) if name in tier] for tier in tiers]
 
@@ -88,59 +82,61 @@ def first(sheet: Sheet, tiers: Tiers) -> int | None:
 
 def find_text(sheet: Sheet, name: str | None) -> int:
     if name is not None:
-        return named(sheet, name)
+        return named(sheet, name, NothingToRead)
     for tier in matches(sheet, TEXT):
         # 评论 and `comments` are as often a count.
-        found = [at for at in tier if not _counts(sheet.sample(at)) or len(sheet.names) == 1]
+        found = [at for at in tier if not are_numbers(sheet.sample(at)) or len(sheet.names) == 1]
         found = [at for at in found if sheet.sample(at)] or found
-        if [plain(sheet.names[at]) for at in found] == ["内容"]:  # in a forum, so may the title be
+        if [plain(sheet.names[at]) for at in found] == ["内容"]:  # in a forum, the title may be the text
             found = sorted(found + matches(sheet, _tiers("标题"))[0])
         if found:
-            return _only(sheet, found, "text")
+            return only(sheet, found, "text")
     found = prose_columns(sheet)
     if not found:
-        raise CaifengError(
+        raise NothingToRead(
             f"{sheet.name} has no column that looks like the text among: {listed(sheet)}. "
             "Choose one with --text-column."
         )
-    return _only(sheet, found, "text")
+    return only(sheet, found, "text")
+
+
+def numbered_texts(sheet: Sheet) -> list[int]:
+    """Two or more columns such as 评论1内容 and 评论2内容, with any comment column beside them."""
+    names = [plain(name) for name in sheet.names]
+    found = [
+        at
+        for at, name in enumerate(names)
+        if any(ORDINAL.sub("", name) in tier for tier in TEXT) and not are_numbers(sheet.sample(at))
+    ]
+    numbered = [at for at in found if ORDINAL.search(names[at])]
+    plain_text = [at for at in found if at not in numbered]
+    # Beside `text`, the columns `text1` and `text2` are more likely versions of it than replies to it.
+    if len(numbered) < 2 or (plain_text and not any(COMMENT.search(names[at]) for at in numbered)):
+        return []
+    return [at for at in found if at in numbered or COMMENT.search(names[at])]
 
 
 def prose_columns(sheet: Sheet) -> list[int]:
-    """The columns of varied Chinese text whose names do not suggest a person or a place."""
-    others = [at for at, name in enumerate(sheet.names) if not PERSONAL.search(plain(name))]
-    alone = len(sheet.names) == 1
-    return [at for at in others if _prose(sheet.sample(at)) or (alone and not _counts(sheet.sample(at)))]
+    """The columns of varied Chinese text whose names do not suggest a person, a place or a tag."""
+    names = [plain(name) for name in sheet.names]
+    others = [
+        at for at, name in enumerate(names) if not (PERSONAL.search(name) or NOT_SENTENCES.search(name))
+    ]
+    if len(names) == 1:
+        return [at for at in others if not are_numbers(sheet.sample(at))]
+    return [at for at in others if _is_prose(sheet.sample(at))]
 
 
-def find_likes(sheet: Sheet, name: str | None) -> int | None:
-    if name is not None:
-        return named(sheet, name)
-    for tier in matches(sheet, LIKES):
-        flags = [at for at in tier if {"true", "false"} & {cell.lower() for cell in sheet.sample(at)}]
-        found = [at for at in tier if at not in flags]
-        if found:
-            return _only(sheet, [at for at in found if sheet.sample(at)] or found[:1], "likes")
-    found = [at for at in range(len(sheet.names)) if not sheet.headed and _like_likes(sheet.sample(at))]
-    return found[0] if len(found) == 1 else None
-
-
-def _like_likes(cells: list[str]) -> bool:
-    """Counts from few to many: not row numbers, which rise, nor labels, ratings, years or ids."""
-    numbers = [cell for cell in cells if NUMBER.fullmatch(cell)]
-    counts = parse_likes(pa.array(numbers, pa.string()))[0].drop_null().to_pylist()
-    return _counts(cells) and counts != sorted(counts) and min(counts) < 10 < max(counts)
-
-
-def _counts(cells: list[str]) -> bool:
+def are_numbers(cells: Sequence[str]) -> bool:
     return sum(bool(NUMBER.fullmatch(cell)) for cell in cells) > 0.8 * len(cells)
 
 
-def _prose(cells: list[str]) -> bool:
+def _is_prose(cells: list[str]) -> bool:
     return len({cell for cell in cells if HAN.search(cell) and not NUMBER.fullmatch(cell)}) > len(cells) / 4
 
 
-def _only(sheet: Sheet, found: list[int], role: str) -> int:
+def only(sheet: Sheet, found: list[int], role: str) -> int:
+    """The one column that was found. Several are refused."""
     if len(found) > 1:
         raise CaifengError(
             f"{sheet.name} has {len(found)} columns that could be the {role}: {listed(sheet, found)}. "
@@ -150,5 +146,6 @@ def _only(sheet: Sheet, found: list[int], role: str) -> int:
 
 
 def listed(sheet: Sheet, columns: Sequence[int] | None = None) -> str:
+    """The names of these columns, or of all, for a message."""
     columns = range(len(sheet.names)) if columns is None else columns
     return ", ".join(shown(sheet.names[at].strip()[:40]) or str(at) for at in columns[:40])

@@ -1,10 +1,12 @@
-"""From paths to bytes and lines: folders, standard input, gzip and encodings."""
+"""One input as bytes and as lines: standard input, compression and encodings."""
 
+import bz2
 import codecs
 import gzip
 import hashlib
 import io
 import logging
+import lzma
 import os
 import re
 import shutil
@@ -12,25 +14,29 @@ import sys
 import tempfile
 import weakref
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, BinaryIO, TextIO, cast
+from typing import IO, Any, BinaryIO, TextIO, cast
+
+import pyarrow as pa
 
 from caifeng import CaifengError
 from caifeng.pipeline.readers import limits
-from caifeng.pipeline.storage.layout import FILE, MARKER, OWNED
 
 log = logging.getLogger(__name__)
 
 HEAD_BYTES = 200_000
 ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "gb18030", "big5")
-READABLE = re.compile(
-    r"(?!~\$|(readme|licen[cs]e)\b|manifest\.json$)"
-    r".*(\.(csv|tsv|tab|json|jsonl|ndjson|txt|parquet|pq|xlsx|xlsm|xls)|[._-](post|response|src|tgt))(\.gz)?",
-    re.IGNORECASE,
-)
+PIECE_BYTES = 1 << 22
+COMPRESSED = r"(?:\.(?:gz|bz2|xz|zstd?))?"
+COMPRESSIONS: dict[str, tuple[bytes, Callable[[BinaryIO], Any]]] = {
+    "gzip": (b"\x1f\x8b", gzip.open),
+    "bz2": (b"BZh[1-9]1AY&", bz2.open),
+    "xz": (b"\xfd7zXZ", lzma.open),
+    "zstd": (rb"\x28\xb5\x2f\xfd|\x50\x2a\x4d\x18", partial(pa.CompressedInputStream, compression="zstd")),
+}
 
 # Invalid bytes become a lone surrogate, which no valid text holds, so that their rows can be found.
 INVALID = "\udcff"
@@ -38,13 +44,21 @@ SURROGATE = re.compile("[\ud800-\udfff]")
 codecs.register_error("caifeng.mark", lambda error: (INVALID, error.end))
 
 
+class NothingToRead(CaifengError):
+    """A sound file that holds no sentences. In a folder or an archive it is passed over."""
+
+
 def shown(text: str) -> str:
     """`text` as it may stand in a one-line message."""
     return "".join(char if char.isprintable() or char == "\u3000" else "?" for char in text)
 
 
-def _shown_path(name: str) -> str:
-    return shown(os.fsencode(name).decode("utf-8", "replace"))
+def shown_path(name: str | bytes | Path) -> str:
+    """A path as its owner sees it. Names made on Chinese Windows are in GBK."""
+    try:
+        return shown(os.fsencode(name).decode())
+    except UnicodeDecodeError:
+        return shown(os.fsencode(name).decode("gb18030", "replace"))
 
 
 class _Cursor(io.RawIOBase):
@@ -78,36 +92,55 @@ class File:
     typed, and `origin`, which adds the file's number, may be stored.
     """
 
-    def __init__(self, path: Path, name: str, encoding: str | None) -> None:
+    def __init__(self, path: Path, name: str, encoding: str | None, stream: IO[bytes] | None = None) -> None:
+        """The bytes come from `stream` if it is given, and else from `path`."""
         self.path = path
-        self.name = self.source = self.origin = _shown_path(name)
-        self.suffix = Path(name.lower().removesuffix(".gz")).suffix
+        self.name = self.source = self.origin = shown_path(name)
+        self.suffix = Path(re.sub(f"{COMPRESSED}$", "", name.lower())).suffix
         self._encoding = encoding
         self._spool: BinaryIO | None = None
         try:
-            self._prepare()
-        except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-            raise CaifengError(f"{self.name} is a damaged gzip file ({error}). Copy it again.") from None
+            self._copy_if_read_once(stream)
+            self._decompress()
         except OSError as error:
-            raise CaifengError(f"{shown(str(path))} cannot be read: {error.strerror}.") from None
+            raise CaifengError(f"{shown_path(path)} cannot be read: {error.strerror or error}.") from None
         if not self.magic:
             raise CaifengError(f"{self.name} is empty. Export it again, or leave it out.")
 
-    def _prepare(self) -> None:
-        if str(self.path) == "-":
+    def _copy_if_read_once(self, stream: IO[bytes] | None) -> None:
+        if stream:
+            shutil.copyfileobj(stream, self._new_spool())
+        elif str(self.path) == "-":
             if sys.stdin is None:
                 raise CaifengError("standard input is closed. Pipe a file in, or name one.")
             shutil.copyfileobj(sys.stdin.buffer, self._new_spool())
-        elif not self.path.is_file():  # a pipe can be read only once
+        elif not self.path.is_file():
             with self.path.open("rb") as pipe:
                 shutil.copyfileobj(pipe, self._new_spool())
-        if self.magic.startswith(b"\x1f\x8b"):
-            size = self.size
-            with self.open() as packed, gzip.open(packed) as unpacked:
-                spool = self._new_spool()
-                while piece := unpacked.read(1 << 20):
-                    spool.write(piece)
-                    limits.check_unpacked(self.name, size, spool.tell())
+
+    def _decompress(self) -> None:
+        start, size = self.magic, self.size
+        name = next((name for name, (magic, _) in COMPRESSIONS.items() if re.match(magic, start)), None)
+        if name is None:
+            return
+        with self.open() as packed, COMPRESSIONS[name][1](packed) as unpacked:
+            spool = self._new_spool()
+            while True:
+                try:
+                    piece = unpacked.read(1 << 20)
+                except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
+                    raise CaifengError(
+                        f"{self.name} is a damaged {name} file ({error}). Copy it again."
+                    ) from None
+                if not piece:
+                    return
+                spool.write(piece)
+                limits.check_unpacked(self.name, size, spool.tell())
+
+    @property
+    def is_on_disk(self) -> bool:
+        """Whether `path` holds these very bytes."""
+        return self._spool is None
 
     def _new_spool(self) -> BinaryIO:
         """A file without a name, so that a killed run leaves nothing behind."""
@@ -122,8 +155,9 @@ class File:
 
     @property
     def magic(self) -> bytes:
+        """The first bytes, by which binary formats are known."""
         with self.open() as stream:
-            return stream.read(8)
+            return stream.read(512)
 
     @property
     def size(self) -> int:
@@ -134,6 +168,10 @@ class File:
     def digest(self) -> str:
         with self.open() as stream:
             return hashlib.file_digest(cast(io.BufferedReader, stream), "sha256").hexdigest()
+
+    def digest_with(self, *more: str) -> str:
+        """A digest for one table of the file, so that importing it does not replace another."""
+        return hashlib.sha256(" ".join([self.digest, *more]).encode(errors="replace")).hexdigest()
 
     @cached_property
     def encoding(self) -> str:
@@ -150,8 +188,7 @@ class File:
             )["encoding"]
         if found is None:
             raise CaifengError(
-                f"{self.name} is not text in a known encoding, Parquet or a workbook. "
-                "Save it as CSV, or name its encoding with --encoding."
+                f"{self.name} is not text, nor in another format that caifeng reads. Export its rows as CSV."
             )
         return found
 
@@ -187,50 +224,23 @@ class File:
                     )
                 yield line.lstrip("\ufeff")
 
+    def pieces(self) -> Iterator[bytes]:
+        """The text as UTF-8, in large pieces that end where a line does. Invalid bytes stay invalid."""
+        stream: Any
+        with self.open() if self.encoding in ("utf-8", "utf-8-sig") else self.text() as stream:
+            while piece := stream.read(PIECE_BYTES) + stream.readline(limits.LINE_CHARS):
+                yield piece if isinstance(piece, bytes) else piece.encode(errors="surrogatepass")
+
+    def whole(self, most: int, way_out: str) -> str:
+        """All the text, for formats that cannot be streamed."""
+        with self.text() as stream:
+            text = stream.read(min(most, self.size) + 1)
+        if len(text) > most:
+            raise CaifengError(f"{self.name} is over the limit of {most:,} characters. {way_out}")
+        return text.lstrip("\ufeff")
+
     def undecodable(self) -> CaifengError:
         return CaifengError(
             f"Much of {self.name} is not valid {self.encoding}. "
             "Name its encoding with --encoding, such as gb18030, big5 or utf-8."
         )
-
-
-def open_files(paths: Iterable[Path], encoding: str | None) -> Iterator[File]:
-    for path in map(Path, paths):
-        if str(path) == "-":
-            yield File(path, "stdin", encoding)
-        elif path.is_dir():
-            folder = Path(os.path.abspath(path)).name  # noqa: PTH100 (a link keeps the name that was typed)
-            for number, inner in enumerate(_list_folder(path), 1):
-                file = File(inner, (folder / inner.relative_to(path)).as_posix(), encoding)
-                file.source = _shown_path(folder)
-                file.origin = f"{file.source}/{number}"
-                yield file
-        else:
-            yield File(path, path.name, encoding)
-
-
-def _list_folder(folder: Path) -> list[Path]:
-    def refuse(error: OSError) -> None:
-        raise CaifengError(f"{shown(error.filename)} cannot be read: {error.strerror}.")
-
-    found, passed = [], []
-    for parent, folders, names in os.walk(folder, onerror=refuse):
-        own = {MARKER, *OWNED} if {MARKER, FILE} <= set(names) else set()  # a project is not its own input
-        folders[:], names = set(folders) - own, list(set(names) - own)
-        closed = [name for name in folders if name.startswith((".", "__")) or Path(parent, name).is_symlink()]
-        folders[:] = set(folders) - set(closed)
-        passed += closed
-        for name in names:
-            path = Path(parent, name)
-            if READABLE.fullmatch(name) and name[0] != "." and path.is_file() and path.stat().st_size:
-                found.append(path)
-            else:
-                passed.append(name)
-    if passed:
-        names = sorted(passed)[:5] + ["..."] * (len(passed) > 5)
-        log.warning(
-            shown(f"{folder}: passed over {len(passed)} hidden, empty or other files: {', '.join(names)}")
-        )
-    if not found:
-        raise CaifengError(f"{shown(str(folder))} holds no file of a known type. Name the files themselves.")
-    return sorted(found)

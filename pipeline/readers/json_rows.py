@@ -1,146 +1,197 @@
-"""Where the rows are in JSON: arrays, envelopes, keyed objects and columns."""
+"""Where the rows are in a JSON value: arrays, envelopes, keyed objects, columns and nested replies."""
 
 import re
 from collections.abc import Collection, Iterator
 from functools import lru_cache
 from typing import Any
 
-import pyarrow as pa
+from caifeng.pipeline.readers import columns, likes
+from caifeng.pipeline.readers.sheet import Fault
 
-from caifeng.pipeline.readers import columns, json_values
-from caifeng.pipeline.readers.files import File
-from caifeng.pipeline.readers.sheet import Fault, Record, Sheet, common_type, from_records
+Object = dict[str, Any]
 
 ENVELOPES = {
     *("data", "items", "list", "rows", "records", "result", "results"),
     *("comments", "hotcomments", "topcomments", "replies", "sentences", "texts"),
 }
-REPLIES = ("child_comments", "sub_comments", "replies", "comments")
+REPLIES = re.compile("comment|repl|child|answers|^hots|^subs?$|评论|評論|回复|回覆|楼中楼|跟帖|留言")
+# People, decorations, and the post that a row quotes. They may have a `text`, but are not rows.
+NOT_ROWS = re.compile(
+    r"\w*(?:user|author|member|owner|label|badge|tag|emote|emoji|topic|chapter|pic|picture|image|url|id)"
+    r"(?:s|list|info)?|paging|book|meta|notice|用户|作者|标签|(?:berepl|replyto|parent|quoted|retweet)\w*"
+)
+STATUS = {"message", "msg"}  # beside the rows, these are an API's status
 ROW_KEY = re.compile(r"^\D{0,3}\d|\d{3}")
-KEY = re.compile(r'"(\w{1,30})": ?"?\d')
-SCALARS = frozenset({str, int, float, bool, type(None)})
+MONGO_TYPES = {"$numberLong", "$numberInt", "$numberDouble", "$numberDecimal", "$oid", "$date"}
+
+plain = lru_cache(10_000)(columns.plain)
 
 
-class _Rows:
+@lru_cache(10_000)
+def may_hold_rows(key: str) -> bool:
+    return not NOT_ROWS.fullmatch(plain(key))
+
+
+def has_likes(value: Object) -> bool:
+    return any(map(likes.surely_likes, value))
+
+
+class RowFinder:
+    """Finds the rows in the values of one file. `wanted` and `kept` are the keys that the user named."""
+
     def __init__(self, wanted: Collection[str], kept: Collection[str]) -> None:
         known = {columns.plain(name) for name in wanted}.union(*columns.TEXT, *columns.RESPONSE[:1])
         self.paths = [name for name in (*wanted, *kept) if "." in name]
-        self.is_text = lru_cache(10_000)(lambda key: columns.plain(key) in known)
+        self.is_text = lru_cache(10_000)(lambda key: plain(key) in known)
 
-    def of(self, value: Any) -> Iterator[dict[str, Any] | Fault]:
+    def rows(self, value: Any) -> Iterator[Object | Fault]:
         if isinstance(value, dict):
-            yield from self._of_object(value)
+            yield from self._in_object(value)
         elif isinstance(value, Fault):
             yield value
         elif isinstance(value, list):
             for item in value:
-                yield from self.of(item)
+                yield from self.rows(item)
         elif value is None or isinstance(value, str):
             yield {"text": value}
         else:
             yield Fault("not_a_row", "a bare number or truth value")
 
-    def _of_object(self, value: dict[str, Any]) -> Iterator[dict[str, Any] | Fault]:
-        for path in self.paths:
-            if (cell := _follow(value, path)) is not None:
-                value[path] = cell
-        inner = {key: item for key, item in value.items() if isinstance(item, list | dict)}
+    def _in_object(self, value: Object) -> Iterator[Object | Fault]:
+        inner = self._lift_cells(value)
         if {"riddle", "answer"} == value.keys() and all(isinstance(c, str) for c in value.values()):
             yield {"text": "{riddle}——{answer}".format_map(value)}  # the halves of a xiehouyu
-            return
-        if not inner:
-            keyed = value and all(
-                isinstance(cell, str) and ROW_KEY.search(key) and not self.is_text(key)
-                for key, cell in value.items()
-            )
-            yield from self.of(list(value.values())) if keyed else [value]
-            return
-        for key, item in inner.items():  # Bilibili keeps the text at content.message
-            if self.is_text(key) and isinstance(item, dict):
-                value[key] = next((cell for name, cell in item.items() if self.is_text(name)), item)
-        # `message` and `msg` beside the rows are an API's status.
-        texts = {key for key, cell in value.items() if isinstance(cell, str) and self.is_text(key)}
-        wrapped = [item for key, item in inner.items() if columns.plain(key) in ENVELOPES]
-        if texts - {"message", "msg"} or (texts and not wrapped):
-            yield value
-            for key in REPLIES:
-                if isinstance(inner.get(key), list):
-                    yield from self.of([item for item in inner[key] if isinstance(item, dict)])
+        elif "markText" in value and value.get("type") == 0:
+            yield Fault("not_a_highlight", "a bookmark")
+        elif not inner:
+            yield from self.rows(list(value.values())) if self._is_keyed_texts(value) else [value]
+        elif self._is_row(value):
+            yield _with_inner_likes(value, inner)
+            yield from self._replies(value, inner)
         elif all(isinstance(inner.get(key), list) for key in ("columns", "data")):
             names = [str(name) for name in inner["columns"]]
             for row in inner["data"]:
-                yield from self.of(dict(zip(names, row, strict=False)) if isinstance(row, list) else row)
-        elif table := self._columns(inner):
+                yield from self.rows(dict(zip(names, row, strict=False)) if isinstance(row, list) else row)
+        elif table := self._from_columns(inner):
             yield from table
-        elif found := wrapped or self._nested(value, inner):
-            yield from self.of(found)
+        elif found := self._wrapped(value, inner):
+            yield from _with_book_title(self.rows(found), inner)
         else:
-            yield value
+            yield _with_inner_likes(value, inner)
 
-    def _columns(self, inner: dict[str, Any]) -> list[dict[str, Any]]:
+    def _lift_cells(self, value: Object) -> Object:
+        """Turn into cells the objects that only wrap one. Returns the lists and objects that remain."""
+        for path in self.paths:
+            if (cell := _follow(value, path)) is not None:
+                value[path] = _unwrapped(cell)
+        inner = {}
+        for key, item in value.items():
+            if isinstance(item, dict):
+                item = value[key] = _unwrapped(item)
+            if isinstance(item, dict) and self.is_text(key):  # Bilibili keeps the text at content.message
+                value[key] = next((c for n, c in item.items() if self.is_text(n) and type(c) is str), item)
+            elif isinstance(item, dict) and likes.surely_likes(key):
+                item = value[key] = item.get("count", item.get("total", item))
+            if isinstance(item, list | dict):
+                inner[key] = item
+        return inner
+
+    def _is_keyed_texts(self, value: Object) -> bool:
+        return bool(value) and all(
+            isinstance(cell, str) and ROW_KEY.search(key) and not self.is_text(key)
+            for key, cell in value.items()
+        )
+
+    def _is_row(self, value: Any) -> bool:
+        if not isinstance(value, dict):
+            return False
+        texts = {key for key, cell in value.items() if self.is_text(key) and self._is_cell(cell)}
+        if texts - STATUS or not texts:
+            return bool(texts)
+        wraps = (plain(key) in ENVELOPES and isinstance(item, list | dict) for key, item in value.items())
+        return has_likes(value) or not any(wraps)
+
+    def _is_cell(self, cell: Any) -> bool:
+        if isinstance(cell, dict):
+            return any(self.is_text(key) and isinstance(item, str) for key, item in cell.items())
+        return isinstance(cell, str)
+
+    def _replies(self, row: Object, inner: Object) -> Iterator[Object | Fault]:
+        """The rows nested in a row: under a key that names replies, or made like the row itself."""
+        cells = row.keys() - inner.keys()
+        for key, item in inner.items():
+            if not item or not may_hold_rows(key) or isinstance(row[key], str):
+                continue
+            named = REPLIES.search(plain(key))
+            for reply in item if isinstance(item, list) else [item]:
+                if isinstance(reply, str):
+                    if named and columns.HAN.search(reply):
+                        yield {"text": reply}
+                elif self._is_row(reply):
+                    if named or has_likes(reply) or 2 * len(cells & reply.keys()) >= len(cells):
+                        yield from self.rows(reply)
+                elif named and self._holds_rows(reply):
+                    yield from self.rows(reply)
+
+    def _from_columns(self, inner: Object) -> list[Object]:
         """The rows of {"text": [...], "likes": [...]}, or of the same with pandas' row labels."""
-        table = {
-            key: item if isinstance(item, dict) else dict(enumerate(item)) for key, item in inner.items()
-        }
-        for key, cells in table.items():
-            if self.is_text(key) and cells and all(isinstance(c, str | None) for c in cells.values()):
-                return [{name: column.get(row) for name, column in table.items()} for row in cells]
+        for key, cells in inner.items():
+            items = cells.values() if isinstance(cells, dict) else cells
+            if self.is_text(key) and cells and all(isinstance(cell, str | None) for cell in items):
+                table = {n: c if isinstance(c, dict) else dict(enumerate(c)) for n, c in inner.items()}
+                return [{name: column.get(row) for name, column in table.items()} for row in table[key]]
         return []
 
-    def _nested(self, value: dict[str, Any], inner: dict[str, Any]) -> list[Any]:
-        if len(inner) == len(value):  # keyed by id, date or title; but people's details are not rows
-            return [item for key, item in inner.items() if key not in ("author", "user", "member", "paging")]
-        lists = (list(item.values()) if isinstance(item, dict) else item for item in inner.values() if item)
-        return [item for item in lists if isinstance(item[0], dict) and any(map(self.is_text, item[0]))]
+    def _wrapped(self, value: Object, inner: Object) -> list[Any]:
+        """The parts that hold rows, of an object that is no row itself."""
+        parts = {key: item for key, item in inner.items() if may_hold_rows(key)}
+        lists = {key for key, item in parts.items() if plain(key) in ENVELOPES or self._holds_rows(item)}
+        if not lists and len(inner) == len(value):  # keyed by id, date or title
+            return list(parts.values())
+        return [item for key, item in parts.items() if key in lists or self._is_liked_row(item)]
+
+    def _is_liked_row(self, value: Any) -> bool:
+        return self._is_row(value) and has_likes(value)
+
+    def _holds_rows(self, value: Any) -> bool:
+        if isinstance(value, list):
+            return any(self._is_row(item) or self._holds_rows(item) for item in value)
+        if not isinstance(value, dict) or self._is_row(value):
+            return False
+        parts = [item for key, item in value.items() if isinstance(item, list | dict) and may_hold_rows(key)]
+        keyed = len(parts) == len(value) > 0 and all(map(self._is_row, parts))
+        return keyed or any(self._is_liked_row(item) or self._holds_rows(item) for item in parts)
+
+
+def _unwrapped(value: Any) -> Any:
+    """A cell without the types that mongoexport writes around it."""
+    while isinstance(value, dict) and len(value) == 1 and value.keys() <= MONGO_TYPES:
+        (value,) = value.values()
+    return value
+
+
+def _with_inner_likes(row: Object, inner: Object) -> Object:
+    """Some sites keep the likes in an object of counts, such as `statistics`."""
+    if not has_likes(row):
+        for key, item in inner.items():
+            is_own = isinstance(row[key], str) or re.search(
+                "stat|count|interact|metric|互动|统计", plain(key)
+            )
+            if is_own and isinstance(item, dict) and may_hold_rows(key):
+                row |= {name: _unwrapped(cell) for name, cell in item.items() if likes.surely_likes(name)}
+    return row
+
+
+def _with_book_title(rows: Iterator[Object | Fault], inner: Object) -> Iterator[Object | Fault]:
+    """WeRead names the book once, beside its highlights."""
+    title = _follow(inner, "book.title") or _follow(inner, "meta.title")
+    for row in rows:
+        if title and isinstance(row, dict) and "markText" in row:
+            row.setdefault("bookTitle", title)
+        yield row
 
 
 def _follow(value: Any, path: str) -> Any:
     for key in path.split("."):
         value = value.get(key) if isinstance(value, dict) else None
     return value
-
-
-def json_sheet(file: File, wanted: Collection[str], kept: Collection[str], *, lines: bool) -> Sheet:
-    rows = _Rows(wanted, kept)
-
-    def records() -> Iterator[Record]:
-        flat: Collection[str] | None = None  # the keys of the last object that was one plain row
-        count = 0
-        for line, value in json_values.values(file, lines=lines):
-            if type(value) is dict and value.keys() == flat and SCALARS.issuperset(map(type, value.values())):
-                count += 1
-                yield line if lines else count, value
-                continue
-            if isinstance(value, list) and SCALARS.issuperset(map(type, value)):  # cells without a header
-                count += 1
-                yield line if lines else count, {str(at): cell for at, cell in enumerate(value)}
-                continue
-            for row in rows.of(value):
-                flat = row.keys() if row is value and isinstance(row, dict) else None
-                count += 1
-                yield line if lines else count, row
-
-    about = f"{'JSONL' if lines else 'JSON'}, {file.encoding}"
-
-    def type_of(key: str) -> pa.DataType:
-        return common_type(row.get(key) for _, row in records() if isinstance(row, dict))
-
-    def more_keys(seen: list[str]) -> list[str]:
-        missing = [key for key in (*wanted, *kept) if key not in seen]
-        late = [key for key in missing if any(isinstance(row, dict) and key in row for _, row in records())]
-        return list(dict.fromkeys([*late, *_late_likes(file, seen)]))
-
-    return from_records(file.name, records, more_keys=more_keys, type_of=type_of, about=about)
-
-
-def _late_likes(file: File, seen: Collection[str]) -> list[str]:
-    """Keys for likes anywhere in the file: in a merged file, the first rows may have none."""
-    known = frozenset().union(*columns.LIKES)
-    if any(columns.plain(key) in known for key in seen):
-        return []
-    keys: set[str] = set()
-    with file.text() as stream:
-        while piece := stream.read(1 << 20) + stream.readline(1 << 10):
-            keys.update(KEY.findall(piece))
-            keys = {key for key in keys if columns.plain(key) in known}
-    return sorted(keys)

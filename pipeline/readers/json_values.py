@@ -1,9 +1,13 @@
-"""The values of a JSON or JSONL file, one at a time."""
+"""The values of a JSON or JSON Lines file, one at a time."""
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import islice
 from typing import Any, TextIO
+
+import ijson
 
 from caifeng import CaifengError
 from caifeng.pipeline.readers import limits
@@ -13,6 +17,7 @@ from caifeng.pipeline.readers.sheet import Fault
 DECODER = json.JSONDecoder(strict=False)
 FILLER = re.compile(r"(?:[\s,\ufeff]+|(?://|```)[^\r\n]*)*+")  # what people leave between values
 OPENING = re.compile(r'(?:\[\s*)*\{\s*"|(?:\[\s*)+"[^"]*"\s*[,\]]|\[\s*\[\s*\[')
+ARRAY_START = re.compile(r"\s*\[\s*(?=\{|$)")
 
 
 def _start(file: File) -> str:
@@ -45,105 +50,111 @@ def is_lines(file: File) -> bool:
     return file.suffix in (".jsonl", ".ndjson")
 
 
+def _too_deep(name: str) -> CaifengError:
+    return CaifengError(f"{name} nests JSON over the limit of {limits.JSON_DEPTH} levels. Flatten it.")
+
+
+def _check_depth(name: str, value: Any) -> None:
+    level = [value] if isinstance(value, list | dict) else []
+    for _ in range(limits.JSON_DEPTH):
+        if not level:
+            return
+        inner = (item.values() if isinstance(item, dict) else item for item in level)
+        level = [item for items in inner for item in items if type(item) in (list, dict)]
+    if level:
+        raise _too_deep(name)
+
+
 def _decode(name: str, text: str, at: int) -> tuple[Any, int]:
     try:
         value, end = DECODER.raw_decode(text, at)
-        if end - at < 2 * limits.JSON_DEPTH or not _too_deep(value, text, at, end):
-            return value, end
     except RecursionError:
-        pass
-    raise CaifengError(f"{name} nests JSON over the limit of {limits.JSON_DEPTH} levels. Flatten it.")
+        raise _too_deep(name) from None
+    if (
+        end - at > 2 * limits.JSON_DEPTH
+        and text.count("[", at, end) + text.count("{", at, end) > limits.JSON_DEPTH
+    ):
+        _check_depth(name, value)
+    return value, end
 
 
-def _too_deep(value: Any, text: str, start: int, end: int) -> bool:
-    if text.count("[", start, end) + text.count("{", start, end) <= limits.JSON_DEPTH:
-        return False
-    level = [value]
-    for _ in range(limits.JSON_DEPTH):
-        inner = (item.values() if isinstance(item, dict) else item for item in level)
-        level = [item for items in inner for item in items if isinstance(item, list | dict)]
-    return bool(level)
-
-
-def _line_values(file: File) -> Iterator[tuple[int, Any]]:
-    for number, line in enumerate(file.lines(), 1):
+def line_values(name: str, lines: Iterable[str], start: int = 1) -> Iterator[tuple[int, Any]]:
+    """The values on each line. A broken line gives a `Fault`. An array's brackets are passed over."""
+    for number, line in enumerate(lines, start):
         at = 0 if line[:1] == "{" else _skip(line, 0)
+        if (
+            line[at : at + 1] == "["
+            and not line.rstrip().endswith("]")
+            and (opening := ARRAY_START.match(line))
+        ):
+            at = opening.end()
         try:
-            while at < len(line):
-                value, at = _decode(file.name, line, at)
+            while at < len(line) and (line[at] != "]" or line[at + 1 :].strip()):
+                value, at = _decode(name, line, at)
                 yield number, value
                 at = len(line) if line[at:] == "\n" else _skip(line, at)
         except ValueError as error:
             yield number, Fault("bad_json", getattr(error, "msg", None))
 
 
-class _Window:
-    """The part of a long text that is being parsed."""
+class _Feed:
+    """Text as the UTF-8 that ijson reads. Raises ValueError at an item that is too deep or long for it."""
 
-    def __init__(self, name: str, stream: TextIO) -> None:
-        self.name, self.stream = name, stream
-        self.text, self.at, self.line = "", 0, 1
+    def __init__(self, stream: TextIO) -> None:
+        self.stream = stream
+        self.depth = self.chars = 0  # since the last item; the depth counts brackets in strings too
 
-    def grow(self) -> bool:
-        unread = len(self.text) - self.at
-        if unread > limits.JSON_CHARS:
-            raise CaifengError(
-                f"{self.name} has a JSON value over the limit of {limits.JSON_CHARS:,} characters. "
-                "Save its rows as an array, or as JSONL."
-            )
-        more = self.stream.read(min(max(1 << 20, unread), limits.JSON_CHARS + 1 - unread))
-        done = max(0, self.at - 100)  # the indentation before a value stays in sight
-        self.line += self.text.count("\n", 0, done)
-        self.text, self.at = self.text[done:] + more, self.at - done
-        return bool(more)
+    def read(self, size: int) -> bytes:
+        text = self.stream.read(size).replace("\ufeff[", "[", 1)
+        self.depth += text.count("[") + text.count("{") - text.count("]") - text.count("}")
+        self.chars += len(text)
+        if self.depth > 20 * limits.JSON_DEPTH or self.chars > limits.LINE_CHARS:
+            raise ValueError
+        return text.encode()
 
-    def peek(self) -> str:
-        while (at := _skip(self.text, self.at)) == len(self.text) and self.grow():
-            pass
-        self.at = _skip(self.text, self.at) if at >= len(self.text) else at
-        return self.text[self.at : self.at + 1]
 
-    def value(self) -> Any:
-        while True:
-            try:
-                value, self.at = _decode(self.name, self.text, self.at)
-                return value
-            except ValueError as error:
-                cause, at = getattr(error, "msg", "a number is too long"), getattr(error, "pos", self.at)
-            line, open_string = self.line + self.text.count("\n", 0, at), cause.startswith("Unterminated")
-            if open_string and len(self.text) - at > 12 * limits.CELL_CHARS:  # 12 for an escaped emoji
-                raise limits.long_cell(f"{self.name}:{line}")
-            cut = open_string or at > len(self.text) - 12
-            if not cut or not self.grow():
-                return self._give_up(cause, line, cut=cut)
+def _streamed_items(file: File) -> Iterator[Any]:
+    with file.text() as stream:
+        feed = _Feed(stream)
+        for item in ijson.items(feed, "item", use_float=True):
+            feed.depth = feed.chars = 0
+            _check_depth(file.name, item)
+            yield item
 
-    def _give_up(self, cause: str, line: int, *, cut: bool) -> Fault:
-        """Go on at the next value that starts a line as the broken one does."""
-        opening = re.search(r"\n[ \t]*.\Z", self.text[max(0, self.at - 100) : self.at + 1])
-        if opening and opening[0] not in self.text[self.at :]:
-            self.grow()
-        if opening and (at := self.text.find(opening[0], self.at)) >= 0:
-            self.at = at
-        elif cut or (opening and len(self.text) - self.at < 1 << 20):
-            self.at = len(self.text)
+
+def _loaded_values(file: File) -> Iterator[Any]:
+    """The items of top-level arrays, and the other top-level values, from the whole text in memory."""
+    text = file.whole(limits.JSON_CHARS, "Save its rows as JSON Lines, or as one array of strict JSON.")
+    at, inside = _skip(text, 0), False
+    while at < len(text):
+        if text[at] == ("]" if inside else "["):
+            at, inside = at + 1, not inside
         else:
-            raise CaifengError(f"{self.name}:{line} is not valid JSON ({cause}). Mend that line.")
-        return Fault("bad_json", f"{'the file ends' if cut else cause} on line {line}")
+            try:
+                value, at = _decode(file.name, text, at)
+            except ValueError as error:
+                line = text.count("\n", 0, getattr(error, "pos", at)) + 1
+                cause = getattr(error, "msg", "a number is too long").removesuffix(" starting at")
+                raise CaifengError(
+                    f"{file.name}:{line} is not valid JSON ({cause}). "
+                    "Mend it, or give --format jsonl if each row has a line of its own."
+                ) from None
+            yield value
+        at = _skip(text, at)
 
 
 def _document_values(file: File) -> Iterator[Any]:
-    """The items of a top-level array, in flat memory, or else the top-level values."""
-    with file.text() as stream:
-        window = _Window(file.name, stream)
-        inside = False
-        while mark := window.peek():
-            if mark == ("]" if inside else "["):
-                window.at += 1
-                inside = not inside
-            else:
-                yield window.value()
+    """An array is streamed. ijson knows neither NaN, which Python writes, nor the line of an error."""
+    done = 0
+    if _start(file).startswith("["):
+        with suppress(ijson.JSONError, ValueError):
+            for item in _streamed_items(file):
+                done += 1
+                yield item
+            return
+    yield from islice(_loaded_values(file), done, None)
 
 
 def values(file: File, *, lines: bool) -> Iterator[tuple[int, Any]]:
-    """Each value, or a `Fault`, with its line in JSONL and else with its number."""
-    return _line_values(file) if lines else enumerate(_document_values(file), 1)
+    """Each value with its number, or in JSON Lines with its line. Only there may a value be a `Fault`."""
+    return line_values(file.name, file.lines()) if lines else enumerate(_document_values(file), 1)

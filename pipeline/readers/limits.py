@@ -4,7 +4,8 @@ from caifeng import CaifengError
 
 CELL_CHARS = 1_000_000
 LINE_CHARS = 16_000_000
-JSON_CHARS = 256_000_000  # one value that cannot be streamed, such as an object around all the rows
+JSON_CHARS = 256_000_000  # a file that cannot be streamed, such as one object around all the rows
+MARKDOWN_CHARS = 16_000_000
 JSON_DEPTH = 100
 SHEET_CELLS = 30_000_000
 WORKBOOK_BYTES = 2_000_000_000
@@ -23,5 +24,6 @@ def check_unpacked(name: str, packed: int, unpacked: int) -> None:
     if unpacked > max(UNPACKED_BYTES, UNPACKED_RATIO * packed):
         raise CaifengError(
             f"{name} unpacks to over {UNPACKED_BYTES // 10**6} MB and {UNPACKED_RATIO} times its size, "
-            "which is the limit. If you trust it, save it as plain CSV or JSONL."
+            "which is the limit. "
+            "If you trust it, unpack it yourself, or save it as plain CSV or JSONL."
         )

@@ -6,8 +6,12 @@ from dataclasses import dataclass, field
 from caifeng.pipeline import schema
 from caifeng.pipeline.schema import KINDS, Kind
 
-FORMATS = ("csv", "tsv", "json", "jsonl", "text", "parquet", "excel", "kindle", "weread")
-OWN_COLUMNS = frozenset({*schema.PAIR.names, "twin", "reason", "detail", "stage", "messages"})
+FORMATS = (
+    *("csv", "tsv", "json", "jsonl", "text", "parquet", "arrow", "excel", "sqlite"),
+    *("danmaku", "kindle", "weread", "markdown", "epub"),
+)
+OWN_COLUMNS = frozenset({*schema.PAIR.names, "quality", "twin", "reason", "detail", "stage", "messages"})
+NO_LIKES = "none"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,7 +26,11 @@ class ReadOptions:
         default=None, metadata={"help": "The column that holds the text: its name, or its number from 0."}
     )
     likes_column: str | None = field(
-        default=None, metadata={"help": "The column that holds the likes: its name, or its number from 0."}
+        default=None,
+        metadata={"help": "The column that holds the likes: its name, its number from 0, or none."},
+    )
+    table: str | None = field(
+        default=None, metadata={"help": "The table of a SQLite database, or the sheet of a workbook."}
     )
     format: str | None = field(default=None, metadata={"help": f"One of {', '.join(FORMATS)}."})
     encoding: str | None = field(

@@ -13,14 +13,15 @@ import pyarrow.compute as pc
 from caifeng import CaifengError
 from caifeng.pipeline.readers import columns, json_values, limits
 from caifeng.pipeline.readers.details import DETAILS, details_of, find_details, with_lists_as_lines
-from caifeng.pipeline.readers.files import SURROGATE, File, open_files
+from caifeng.pipeline.readers.files import COMPRESSED, SURROGATE, File
 from caifeng.pipeline.readers.formats import find_format, open_sheets
+from caifeng.pipeline.readers.inputs import open_files
 from caifeng.pipeline.readers.options import ReadOptions
 from caifeng.pipeline.readers.rows import read_strings, warn_broken
 from caifeng.pipeline.readers.sheet import Sheet
 
 LAYOUTS = ("blocks", "bars", "tabs", "labelled", "parallel")
-PAIR_FORMATS = ("parquet", "csv", "tsv", "excel", "json", "jsonl", *LAYOUTS)
+PAIR_FORMATS = ("parquet", "arrow", "csv", "tsv", "excel", "json", "jsonl", *LAYOUTS)
 PAIRS = pa.schema({"context": pa.string(), "response": pa.string()})
 DETAILED = pa.schema(dict.fromkeys([*PAIRS.names, *DETAILS], pa.string()))
 TURN_LISTS = (
@@ -35,7 +36,7 @@ TURN_LISTS = (
 )
 BOT_MARKUP = re.compile(r"(?:\{(?:br|r[+-]|face:\d+)\})+")  # Qingyun's line breaks, moods and faces
 PARTNERS = {"post": "response", "src": "tgt"}
-SIDE = re.compile(r"(.*[._-])(post|response|src|tgt)((?:\.txt)?(?:\.gz)?)")
+SIDE = re.compile(rf"(.*[._-])(post|response|src|tgt)((?:\.txt)?{COMPRESSED})")
 
 Dialogue = tuple[int, list[str] | None]  # its line, and its turns unless it is broken
 

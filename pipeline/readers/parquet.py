@@ -1,10 +1,10 @@
-"""Parquet files, and tables that are already in memory."""
+"""Parquet and Arrow files, and tables that are already in memory."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
 from itertools import pairwise
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 import pyarrow as pa
@@ -18,14 +18,20 @@ from caifeng.pipeline.readers.sheet import SAMPLE_CHARS, SAMPLE_ROWS, Block, She
 
 
 @contextmanager
-def _opened(file: File, **options: Any) -> Iterator[pq.ParquetFile]:
+def _refusing(file: File, format: str) -> Iterator[BinaryIO]:
     try:
         with file.open() as stream:
-            yield pq.ParquetFile(stream, pre_buffer=False, buffer_size=1 << 20, **options)
-    except (pa.ArrowInvalid, pa.ArrowNotImplementedError, OSError, UnicodeDecodeError) as error:
+            yield stream
+    except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
         raise CaifengError(
-            f"{file.name} is not readable Parquet ({shown(str(error))}). Write it again."
+            f"{file.name} is not readable {format} ({shown(str(error))}). Write it again."
         ) from None
+
+
+@contextmanager
+def _opened(file: File, **options: Any) -> Iterator[pq.ParquetFile]:
+    with _refusing(file, "Parquet") as stream:
+        yield pq.ParquetFile(stream, pre_buffer=False, buffer_size=1 << 20, **options)
 
 
 def parquet_sheet(file: File) -> Sheet:
@@ -34,43 +40,81 @@ def parquet_sheet(file: File) -> Sheet:
 
     fitting = cache(lambda *chosen: _batch_rows(file, list(chosen)))
 
-    def blocks(columns: Sequence[int], most: int) -> Iterator[Block]:
-        chosen = [names[column] for column in columns]
-        yield from _blocks(file, chosen, max(1, min(most, fitting(*chosen))))
+    def blocks(chosen: list[str], most: int) -> Iterator[Block]:
+        rows = max(1, min(most, fitting(*chosen)))
+        with _opened(file) as parquet:
+            batches = parquet.iter_batches(rows, columns=list(dict.fromkeys(chosen)), use_threads=False)
+            yield from _blocks(file, chosen, batches)
+
+    return _typed_sheet(file, "Parquet", names, blocks, size)
+
+
+def arrow_sheet(file: File) -> Sheet:
+    """An Arrow file, as Feather writes it, or an Arrow stream, as Hugging Face datasets are saved."""
+    is_stream = not file.magic.startswith(b"ARROW1")
+    open_reader = pa.ipc.open_stream if is_stream else pa.ipc.open_file
+    with _refusing(file, "Arrow") as stream:
+        names = open_reader(stream).schema.names
+
+    def blocks(chosen: list[str], most: int) -> Iterator[Block]:
+        with _refusing(file, "Arrow") as stream:
+            reader = open_reader(stream)
+            batches = reader if is_stream else map(reader.get_batch, range(reader.num_record_batches))
+            wanted = (batch.select(sorted({names.index(name) for name in chosen})) for batch in batches)
+            yield from _blocks(file, chosen, _regrouped(wanted, most))
+
+    return _typed_sheet(file, "Arrow", names, blocks, None)
+
+
+def _regrouped(batches: Iterable[pa.RecordBatch], rows: int) -> Iterator[pa.RecordBatch]:
+    """Batches of up to `rows`. Hugging Face writes tiny ones, and Feather may write just one."""
+    held: list[pa.RecordBatch] = []
+    count = size = 0
+    for batch in batches:
+        batch.validate(full=True)
+        held.append(batch)
+        count, size = count + len(batch), size + batch.nbytes
+        if count >= rows or size >= limits.CHUNK_BYTES:
+            yield from pa.Table.from_batches(held).combine_chunks().to_batches(rows)
+            held, count, size = [], 0, 0
+    if count:
+        yield from pa.Table.from_batches(held).combine_chunks().to_batches(rows)
+
+
+def _typed_sheet(
+    file: File,
+    about: str,
+    names: list[str],
+    read: Callable[[list[str], int], Iterator[Block]],
+    size: int | None,
+) -> Sheet:
+    """`read` takes the names of columns, and the most rows to put in a block."""
 
     @cache
     def sample(column: int) -> list[str]:
-        block = next(blocks([column], SAMPLE_ROWS), None)
+        block = next(read([names[column]], SAMPLE_ROWS), None)
         return _sample(block.columns[0]) if block else []
 
-    return Sheet(
-        name=file.name,
-        about="Parquet",
-        names=names,
-        sample=sample,
-        blocks=lambda columns, kept: (
-            block._replace(
-                columns=[*block.columns[: len(columns)], *map(_kept, block.columns[len(columns) :])]
-            )
-            for block in blocks([*columns, *kept], limits.CHUNK_ROWS)
-        ),
-        size=size,
-    )
+    def blocks(columns: Sequence[int], kept: Sequence[int]) -> Iterator[Block]:
+        for block in read([names[at] for at in (*columns, *kept)], limits.CHUNK_ROWS):
+            cells = block.columns
+            yield block._replace(columns=[*cells[: len(columns)], *map(_kept, cells[len(columns) :])])
+
+    return Sheet(name=file.name, about=about, names=names, sample=sample, blocks=blocks, size=size)
 
 
-def _blocks(file: File, names: list[str], rows: int) -> Iterator[Block]:
+def _blocks(file: File, names: list[str], batches: Iterable[pa.RecordBatch]) -> Iterator[Block]:
     packed, line, unpacked = file.size, 1, 0
-    with _opened(file) as parquet:
-        for batch in parquet.iter_batches(rows, columns=list(dict.fromkeys(names)), use_threads=False):
-            batch.validate(full=True)  # Arrow trusts a file's UTF-8, and the kernels trust Arrow's
-            columns = [batch.column(batch.schema.names.index(name)) for name in names]
-            ends = np.cumsum(sum(_sizes(file.name, line, column) for column in columns))
-            unpacked += int(ends[-1])
-            limits.check_unpacked(file.name, packed, unpacked)
-            cuts = [0, *(np.flatnonzero(np.diff(ends // limits.CHUNK_BYTES)) + 1), len(batch)]
-            for start, stop in pairwise(cuts):
-                yield Block(np.arange(line + start, line + stop), [_plain(c[start:stop]) for c in columns])
-            line += len(batch)
+    for batch in batches:
+        batch.validate(full=True)  # Arrow trusts a file's UTF-8, and the kernels trust Arrow's
+        columns = [batch.column(batch.schema.names.index(name)) for name in names]
+        ends = np.cumsum(sum(_sizes(file.name, line, column) for column in columns))
+        unpacked += int(ends[-1])
+        limits.check_unpacked(file.name, packed, unpacked)
+        cuts = [0, *(np.flatnonzero(np.diff(ends // limits.CHUNK_BYTES)) + 1), len(batch)]
+        for start, stop in pairwise(cuts):
+            yield Block(np.arange(line + start, line + stop), [_plain(c[start:stop]) for c in columns])
+        line += len(batch)
 
 
 def _batch_rows(file: File, names: list[str]) -> int:
@@ -132,6 +176,8 @@ def _kept(column: pa.Array) -> pa.Array:
 
 
 def _sample(column: pa.Array) -> list[str]:
+    if pa.types.is_nested(column.type):
+        return []
     if pa.types.is_temporal(column.type):  # Python's own times cannot hold nanoseconds
         column = column.cast(pa.string())
     cells = ((as_text(value) or "").strip()[:SAMPLE_CHARS] for value in column[:SAMPLE_ROWS].to_pylist())

@@ -12,15 +12,17 @@ import pyarrow.compute as pc
 
 from caifeng import CaifengError
 from caifeng.counts import parse_likes
-from caifeng.pipeline.readers import columns
-from caifeng.pipeline.readers.files import File, log, open_files, shown
+from caifeng.pipeline.readers import columns, likes
+from caifeng.pipeline.readers.files import File, NothingToRead, log, shown
 from caifeng.pipeline.readers.formats import open_sheets
-from caifeng.pipeline.readers.options import ReadOptions
+from caifeng.pipeline.readers.inputs import open_files
+from caifeng.pipeline.readers.options import NO_LIKES, ReadOptions
 from caifeng.pipeline.readers.parquet import frame_sheet
-from caifeng.pipeline.readers.sheet import Block, Sheet
-from caifeng.pipeline.schema import BROKEN, KINDS, ROW, SCORED, Chunk, make_table, numbered
+from caifeng.pipeline.readers.plans import Plan, cast_column, make_plan
+from caifeng.pipeline.readers.sheet import WAYS_OUT, Block, Sheet
+from caifeng.pipeline.schema import BROKEN, ROW, SCORED, Chunk, make_table, numbered
 
-Plan = dict[str, int]  # which column of a sheet fills which column of ROW
+LONG_LINE = 80  # characters. Text that is mostly in longer lines gives few sentences unless it is split
 
 
 @dataclass(frozen=True)
@@ -29,7 +31,7 @@ class Reading:
 
     `name` is the source of its rows, and holds only what the user typed. `path_shown`, and `note`, which
     says how the file is read, are for the terminal and must not be stored. `digest` is of the file's bytes,
-    whatever the options. `size` counts the rows where that is cheap.
+    whatever the options; each table of a database has its own. `size` counts the rows where that is cheap.
     """
 
     name: str
@@ -41,21 +43,57 @@ class Reading:
 
 
 def open_inputs(paths: Iterable[Path], options: ReadOptions, own: pa.Schema = ROW) -> Iterator[Reading]:
-    """A reading for each file, for each file in a folder, and for standard input, whose path is `-`.
+    """A reading for each file, for each file in a folder or archive, and for standard input, which is `-`.
 
     A file that caifeng wrote gives the columns of `own` that it has: those of ROW, or of SCORED.
     """
-    wanted = [name for name in (options.text_column, options.likes_column) if name]
-    for file in open_files(paths, options.encoding):
-        sheets = open_sheets(file, options.format, wanted, options.keep_columns)
-        plans = [(sheet, _plan(sheet, options, own)) for sheet in sheets]
-        if not plans:
-            raise CaifengError(f"{file.name} has no readable row. Check that it is whole, or give --format.")
-        for sheet in sheets:
-            _kept(sheet, options)  # a wrong name is refused before any row is read
-        note = "; ".join(_describe(sheet, plan) for sheet, plan in plans)
-        source = options.source or file.source
-        yield Reading(source, file.name, file.digest, note, sheets[0].size, _chunks(file, plans, options))
+    for path in paths:
+        passed: list[NothingToRead] = []
+        found = False
+        for file in open_files([path], options.encoding):
+            try:
+                reading = _reading(file, options, own)
+            except NothingToRead as error:
+                passed.append(error)
+                continue
+            found = True
+            yield reading
+        if passed and not found:
+            raise passed[0]
+        for cause in passed:
+            log.warning(f"passed over: {cause}")
+
+
+def _reading(file: File, options: ReadOptions, own: pa.Schema) -> Reading:
+    wanted = [name for name in (options.text_column, options.likes_column) if name and name != NO_LIKES]
+    sheets = open_sheets(file, options.format, wanted, options.keep_columns, options.table)
+    if not sheets:
+        raise CaifengError(f"{file.name} has no readable row. Check that it is the right file.")
+    plans = [make_plan(sheet, options, own) for sheet in sheets]
+    for plan in plans:
+        _warn_of_defaults(plan, options)
+    note = "; ".join(plan.describe() for plan in plans)
+    source, digest = options.source or file.source, sheets[0].digest or file.digest
+    return Reading(source, file.name, digest, note, sheets[0].size, _chunks(file, plans, options))
+
+
+def _warn_of_defaults(plan: Plan, options: ReadOptions) -> None:
+    """Say so where an option may give a very different result."""
+    sheet = plan.sheet
+    if plan.kind != "comment" or "kind" in plan.roles:
+        return
+    if sheet.kind and not options.kind:
+        sizes = list(map(len, sheet.sample(0)))
+        if sum(size for size in sizes if size > LONG_LINE) > sum(sizes) / 2:
+            log.warning(
+                f"{sheet.name}: its lines are long, and comments are not split. "
+                "If it is a book or articles, give --kind highlight."
+            )
+    if "likes" not in plan.roles and not options.likes_column and (counts := likes.other_counts(sheet)):
+        log.warning(
+            f"{sheet.name}: no likes column, so every row passes the likes stage. If the likes are in "
+            f"one of these columns, name it with --likes-column: {columns.listed(sheet, counts)}"
+        )
 
 
 def read_frame(frame: Any, options: ReadOptions) -> pa.Table:
@@ -63,22 +101,22 @@ def read_frame(frame: Any, options: ReadOptions) -> pa.Table:
 
     Likes that cannot be read are unknown.
     """
-    sheet = frame_sheet(frame)
-    plan = _plan(sheet, options)
-    block = next(sheet.read(list(plan.values()), _kept(sheet, options)))
-    return _rows(sheet, plan, block, options, options.source, None)[0]
+    plan = make_plan(frame_sheet(frame), options)
+    if plan.numbered:
+        columns.only(plan.sheet, list(plan.numbered), "text")
+    rows = _rows(plan, next(plan.blocks()), options, options.source, None)[0]
+    if options.likes_column and "likes" in plan.roles and rows["likes"].null_count == len(rows) > 0:
+        raise _no_counts(plan)
+    return rows
 
 
-def _kept(sheet: Sheet, options: ReadOptions) -> list[int]:
-    return [columns.named(sheet, name) for name in options.keep_columns]
-
-
-def read_strings(sheet: Sheet, plan: Plan) -> pa.Table:
-    schema = pa.schema(dict.fromkeys(plan, pa.string()))
+def read_strings(sheet: Sheet, roles: dict[str, int]) -> pa.Table:
+    """Columns of a sheet as text, under these names. Broken rows are left out, with a warning."""
+    schema = pa.schema(dict.fromkeys(roles, pa.string()))
     tables, broken = [schema.empty_table()], []
-    for block in sheet.read(list(plan.values())):
+    for block in sheet.read(list(roles.values())):
         cells = [
-            cast_column(sheet, at, cells) for at, cells in zip(plan.values(), block.columns, strict=True)
+            cast_column(sheet, at, cells) for at, cells in zip(roles.values(), block.columns, strict=True)
         ]
         tables.append(pa.table(cells, schema=schema))
         broken += [line for line, _ in block.faults]
@@ -91,78 +129,39 @@ def warn_broken(name: str, lines: list[int]) -> None:
         log.warning(f"{name}: set aside {len(lines):,} broken rows, the first at {name}:{min(lines)}")
 
 
-def _plan(sheet: Sheet, options: ReadOptions, own: pa.Schema = ROW) -> Plan:
-    if sheet.kind:
-        return {name: at for at, name in enumerate(sheet.names)}
-    if set(ROW.names) <= set(sheet.names):
-        chosen = {"text": options.text_column, "likes": options.likes_column}
-        return {
-            name: columns.named(sheet, chosen.get(name) or name) for name in own.names if name in sheet.names
-        }
-    text, likes = (
-        columns.find_text(sheet, options.text_column),
-        columns.find_likes(sheet, options.likes_column),
-    )
-    plan = {"text": text} if likes is None else {"text": text, "likes": likes}
-    # Other people's files use this name for other things.
-    if "kind" in sheet.names and set(sheet.sample(at := sheet.names.index("kind"))) <= set(KINDS):
-        plan["kind"] = at
-    return plan
-
-
-def _describe(sheet: Sheet, plan: Plan) -> str:
-    if sheet.kind:
-        return sheet.about
-    likes = (
-        f"likes from column {columns.listed(sheet, [plan['likes']])}"
-        if "likes" in plan
-        else "no likes column"
-    )
-    return f"{sheet.about}, text from column {columns.listed(sheet, [plan['text']])}, {likes}"
-
-
-def cast_column(sheet: Sheet, at: int, cells: pa.Array, kind: pa.DataType | None = None) -> pa.Array:
-    try:
-        return cells.cast(kind or pa.string(), safe=not pa.types.is_timestamp(cells.type))
-    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
-        raise CaifengError(
-            f"{sheet.name}: column {columns.listed(sheet, [at])} cannot be read as {kind or 'text'}. "
-            "Choose another column, or convert this one."
-        ) from None
-
-
 def _rows(
-    sheet: Sheet, plan: Plan, block: Block, options: ReadOptions, source: str | None, origin: str | None
+    plan: Plan, block: Block, options: ReadOptions, source: str | None, origin: str | None
 ) -> tuple[pa.Table, pa.Array]:
     """The rows of a block, and for each the likes cell that could not be read, or null."""
-    size = len(block.lines)
-    cells = dict(zip(plan, block.columns[: len(plan)], strict=True))
-    values: dict[str, Any] = {"kind": options.kind or sheet.kind or "comment", "source": source}
+    sheet, roles, size = plan.sheet, plan.roles, len(block.lines)
+    cells = dict(zip(roles, block.columns[: len(roles)], strict=True))
+    values: dict[str, Any] = {"kind": plan.kind, "source": source}
     if options.source:
         cells.pop("source", None)
     if origin and "origin" not in cells:
         values["origin"] = numbered(f"{origin}:", block.lines)
-    values["text"] = cast_column(sheet, plan["text"], cells.pop("text")).fill_null("")
+    values["text"] = cast_column(sheet, roles["text"], cells.pop("text")).fill_null("")
     unreadable = pa.nulls(size, pa.string())
-    if (likes := cells.pop("likes", None)) is not None:
-        likes = likes if pa.types.is_signed_integer(likes.type) else cast_column(sheet, plan["likes"], likes)
-        values["likes"], bad = parse_likes(likes)
+    if (counts := cells.pop("likes", None)) is not None:
+        if not pa.types.is_signed_integer(counts.type):
+            counts = cast_column(sheet, roles["likes"], counts)
+        values["likes"], bad = parse_likes(counts)
         if bad.true_count:
-            unreadable = pc.if_else(bad, pc.utf8_slice_codeunits(likes, 0, 20), None)
+            unreadable = pc.if_else(bad, pc.utf8_slice_codeunits(counts, 0, 20), None)
     for name, column in cells.items():
         if pa.types.is_string(column.type):
             column = pc.if_else(pc.equal(column, ""), None, column)
-        values[name] = cast_column(sheet, plan[name], column, SCORED.field(name).type)
+        values[name] = cast_column(sheet, roles[name], column, SCORED.field(name).type)
     if "kind" in cells:
         values["kind"] = options.kind or values["kind"].fill_null("comment")
     rows = make_table(SCORED if "toxicity" in cells else ROW, size, **values)
-    for name, column in zip(options.keep_columns, block.columns[len(plan) :], strict=True):
+    for name, column in zip(options.keep_columns, block.columns[len(roles) :], strict=True):
         rows = rows.append_column(name, column)
     return rows, unreadable
 
 
-def _chunk(sheet: Sheet, plan: Plan, block: Block, options: ReadOptions, source: str, origin: str) -> Chunk:
-    rows, unreadable = _rows(sheet, plan, block, options, source, origin)
+def _chunk(plan: Plan, block: Block, options: ReadOptions, source: str, origin: str) -> Chunk:
+    rows, unreadable = _rows(plan, block, options, source, origin)
     text = rows["text"]
     empty = pc.or_(pc.equal(pc.binary_length(text), 0), pc.utf8_is_space(text)).combine_chunks()
     aside = pc.or_(empty, unreadable.is_valid())
@@ -176,7 +175,7 @@ def _chunk(sheet: Sheet, plan: Plan, block: Block, options: ReadOptions, source:
         BROKEN,
         len(lines),
         text="",
-        kind=options.kind or sheet.kind or "comment",
+        kind=plan.kind,
         source=source,
         origin=numbered(f"{origin}:", lines),
         reason=[fault.reason for _, fault in block.faults],
@@ -186,26 +185,49 @@ def _chunk(sheet: Sheet, plan: Plan, block: Block, options: ReadOptions, source:
     return Chunk(rows.filter(pc.invert(aside)), pa.concat_tables([judged, unread]).take(order))
 
 
-def _chunks(file: File, plans: list[tuple[Sheet, Plan]], options: ReadOptions) -> Iterator[Chunk]:
+def _chunks(file: File, plans: list[Plan], options: ReadOptions) -> Iterator[Chunk]:
     kept, first = 0, ""
     reasons: Counter[str] = Counter()
-    for number, (sheet, plan) in enumerate(plans, 1):
+    for number, plan in enumerate(plans, 1):
         origin = file.origin if len(plans) == 1 else f"{file.origin}/{number}"
-        for block in sheet.read(list(plan.values()), _kept(sheet, options)):
-            chunk = _chunk(sheet, plan, block, options, options.source or file.source, origin)
+        before, counts = kept + reasons["bad_likes"], 0
+        for block in plan.blocks():
+            chunk = _chunk(plan, block, options, options.source or file.source, origin)
             kept += len(chunk.rows)
+            counts += len(chunk.rows) - chunk.rows["likes"].null_count
             reasons.update(chunk.broken["reason"].to_pylist())
             for row in chunk.broken.slice(0, 1).to_pylist():
-                first = first or shown(
-                    f"{row['origin'].replace(origin, sheet.name, 1)}, {row['detail'] or row['reason']}"
-                )
+                place = row["origin"].replace(origin, plan.sheet.name, 1)
+                first = first or shown(f"{place}, {row['detail'] or row['reason']}")
             yield chunk
+        if kept + reasons["bad_likes"] > before and not counts and _needs_counts(plan, options):
+            raise _no_counts(plan)
     if reasons["invalid_bytes"] > kept:
         raise file.undecodable()
     # An earlier stage may have kept nothing, and that is a result.
-    if not kept and (reasons or "id" not in plans[0][1]):
-        counts = ", ".join(f"{count:,} {reason}" for reason, count in reasons.items())
-        found = f" ({counts}; first: {first})" if reasons else ""
-        raise CaifengError(
-            f"{file.name} has no readable row{found}. Check it, or give --format or the columns."
-        )
+    if not kept and (+reasons or "id" not in plans[0].roles):
+        raise _no_rows(file, +reasons, first)
+
+
+def _needs_counts(plan: Plan, options: ReadOptions) -> bool:
+    """Likes judge only comments. In caifeng's own files, and a Parquet column `likes`, nulls mean unknown."""
+    if "likes" not in plan.roles:
+        return False
+    typed = plan.sheet.about == "Parquet" and plan.sheet.names[plan.roles["likes"]] == "likes"
+    return options.likes_column is not None or not (plan.kind != "comment" or "kind" in plan.roles or typed)
+
+
+def _no_counts(plan: Plan) -> CaifengError:
+    column = columns.listed(plan.sheet, [plan.roles["likes"]])
+    return CaifengError(
+        f"{plan.sheet.name} has no count in its likes column {column}. "
+        f"Name another with --likes-column, or give --likes-column {NO_LIKES} to read it without likes."
+    )
+
+
+def _no_rows(file: File, reasons: Counter[str], first: str) -> CaifengError:
+    counts = ", ".join(f"{count:,} {reason}" for reason, count in reasons.items())
+    found = f" ({counts}; first: {first})" if reasons else ""
+    usual = max(reasons, key=reasons.__getitem__, default="")
+    way_out = WAYS_OUT.get(usual, "Check that it is the right file.")
+    return CaifengError(f"{file.name} has no readable row{found}. {way_out}")

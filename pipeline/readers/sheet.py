@@ -17,6 +17,14 @@ from caifeng.pipeline.schema import Kind
 
 SAMPLE_ROWS = 2_000
 SAMPLE_CHARS = 200
+WAYS_OUT = {
+    "ragged": "Put quotes around a text that holds the separator.",
+    "bad_quotes": "Close the quote, or remove it.",
+    "invalid_bytes": "Save the whole file in one encoding, such as UTF-8.",
+    "empty": "If another column holds the text, name it with --text-column.",
+    "bad_likes": "Give --likes-column none to read it without likes.",
+    "bad_json": "Mend that line, or give --format text if each line is one text.",
+}
 
 
 class Fault(NamedTuple):
@@ -27,6 +35,8 @@ class Fault(NamedTuple):
 
 
 class Block(NamedTuple):
+    """Some rows of some columns, with each row's line and the rows among them that could not be read."""
+
     lines: np.ndarray
     columns: list[pa.Array]
     faults: Sequence[tuple[int, Fault]] = ()
@@ -37,18 +47,27 @@ Record = tuple[int, list[str] | dict[str, Any] | Fault]
 
 @dataclass(frozen=True, kw_only=True)
 class Sheet:
+    """One table of a file, which can be read any number of times. Every format's reader returns these."""
+
     name: str  # for messages only
-    about: str
+    about: str  # the format and encoding, in words
     names: list[str]
     sample: Callable[[int], list[str]]  # the first filled cells of a column
     blocks: Callable[[Sequence[int], Sequence[int]], Iterator[Block]]
     headed: bool = True
     size: int | None = None
     kind: Kind | None = None  # set by formats that are not tables, whose columns are named as in ROW
+    digest: str | None = None  # set where the file's bytes alone do not identify the rows
 
     def read(self, columns: Sequence[int], kept: Sequence[int] = ()) -> Iterator[Block]:
         """Blocks of these columns, followed by the `kept` ones, each of which has one type throughout."""
         return self.blocks(columns, kept)
+
+
+def in_blocks(lines: np.ndarray, columns: list[pa.Array]) -> Iterator[Block]:
+    for start in range(0, len(lines), limits.CHUNK_ROWS):
+        rows = slice(start, start + limits.CHUNK_ROWS)
+        yield Block(lines[rows], [column[rows] for column in columns])
 
 
 def as_text(value: Any) -> str | None:
@@ -109,7 +128,7 @@ def from_records(
 
     def blocks(columns: Sequence[int], kept: Sequence[int]) -> Iterator[Block]:
         types = [pa.string()] * len(columns) + [type_of(keys[at]) for at in kept]
-        for block in _blocks(name, records(), [keys[at] for at in columns], [keys[at] for at in kept]):
+        for block in record_blocks(name, records(), [keys[at] for at in columns], [keys[at] for at in kept]):
             yield block._replace(columns=list(map(_typed, block.columns, types)))
 
     return Sheet(
@@ -125,7 +144,10 @@ def _typed(cells: pa.Array, to: pa.DataType) -> pa.Array:
     return cells if to == pa.string() else pc.if_else(pc.equal(cells, ""), None, cells).cast(to)
 
 
-def _blocks(name: str, records: Iterator[Record], read: list[Any], kept: list[Any]) -> Iterator[Block]:
+def record_blocks(
+    name: str, records: Iterator[Record], read: Sequence[Any], kept: Sequence[Any] = ()
+) -> Iterator[Block]:
+    """The cells under these keys or indexes, as text."""
     keys = [(key, as_text) for key in read] + [(key, as_kept_text) for key in kept]
     while True:
         lines: list[int] = []

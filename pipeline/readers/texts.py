@@ -9,19 +9,16 @@ import pyarrow as pa
 
 from caifeng import CaifengError
 from caifeng.pipeline.readers import columns, json_values, pairs
-from caifeng.pipeline.readers.files import SURROGATE, File, open_files
+from caifeng.pipeline.readers.files import SURROGATE, File
 from caifeng.pipeline.readers.formats import open_sheets
+from caifeng.pipeline.readers.inputs import open_files
 from caifeng.pipeline.readers.options import ReadOptions
-from caifeng.pipeline.readers.rows import cast_column, warn_broken
-from caifeng.pipeline.readers.sheet import Block, Fault, Sheet
+from caifeng.pipeline.readers.plans import cast_column, find_texts
+from caifeng.pipeline.readers.rows import warn_broken
+from caifeng.pipeline.readers.sheet import WAYS_OUT, Block, Fault, Sheet
 
 DEFAULTS = ReadOptions()
-HOLD_NO_TEXT = frozenset({"repeated_header", "total", "not_a_row", "not_a_highlight"})
-WAYS_OUT = {
-    "ragged": "Put quotes around a text that holds the separator.",
-    "bad_quotes": "Close the quote, or remove it.",
-    "invalid_bytes": "Save the whole file in one encoding, such as UTF-8.",
-}
+HOLD_NO_TEXT = frozenset({"repeated_header", "total", "not_a_row", "not_a_highlight", "extended"})
 # The keys and columns under which evaluation sets hold what is said. `source` counts only beside `target`.
 SAID = frozenset().union(
     *columns.CONTEXT,
@@ -46,7 +43,7 @@ def read_columns(
     schema = pa.schema(dict.fromkeys(names, pa.string()))
     tables = [schema.empty_table()]
     for file in open_files([path], options.encoding):
-        for sheet in open_sheets(file, options.format, names):
+        for sheet in open_sheets(file, options.format, names, table=options.table):
             found = {name: columns.named(sheet, name) for name in required}
             found |= {name: at for name in optional if (at := columns.find_named(sheet, name)) is not None}
             for block in _blocks(sheet, list(found.values()), skip_broken):
@@ -96,11 +93,13 @@ def _blocks(sheet: Sheet, chosen: list[int], skip_broken: bool = False) -> Itera
 
 def _file_texts(file: File, options: ReadOptions) -> list[str]:
     texts: list[str] = []
-    for sheet in open_sheets(file, options.format, [options.text_column] if options.text_column else []):
-        at = 0 if sheet.kind else columns.find_text(sheet, options.text_column)
-        for block in _blocks(sheet, [at]):
-            cells = cast_column(sheet, at, block.columns[0]).drop_null().to_pylist()
-            texts += [cell for cell in cells if cell.strip()]
+    wanted = [options.text_column] if options.text_column else []
+    for sheet in open_sheets(file, options.format, wanted, table=options.table):
+        chosen = [0] if sheet.kind else find_texts(sheet, options.text_column)
+        for block in _blocks(sheet, chosen):
+            for at, column in zip(chosen, block.columns, strict=True):
+                cells = cast_column(sheet, at, column).drop_null().to_pylist()
+                texts += [cell for cell in cells if cell.strip()]
     if not texts:
         raise CaifengError(f"{file.name} holds no text. Check that it is the right file.")
     return texts

@@ -5,21 +5,52 @@ import zipfile
 import zlib
 from collections import Counter
 from collections.abc import Collection, Iterator
+from dataclasses import replace
 from functools import partial
 from itertools import islice
 from typing import Any
 
 from caifeng import CaifengError
 from caifeng.pipeline.readers import columns, grid, limits
-from caifeng.pipeline.readers.files import File, shown
+from caifeng.pipeline.readers.files import File, log, shown
 from caifeng.pipeline.readers.sheet import Sheet, as_text
 
 PLACE = re.compile(rb"""\br=["']([A-Z]{1,3})(\d{1,9})["']""")
 SHARED = re.compile(rb"""\bt=["']s["'][^<>]{0,200}>\s*<(?:\w+:)?v>(\d{1,9})<""")
 
 
-def workbook_sheets(file: File, wanted: Collection[str]) -> tuple[list[Sheet], list[str]]:
-    """The sheets with a known header (or all, if none has one), and the names of the others."""
+def workbook_sheets(file: File, wanted: Collection[str], table: str | None) -> list[Sheet]:
+    """The sheet named `table`, or else those with a known header, or else all."""
+    pages = [page for page in _pages(file) if page.height]
+    if table is not None:
+        chosen = [page for page in pages if page.name == table]
+        if not chosen:
+            names = shown(", ".join(page.name for page in pages))
+            raise CaifengError(f"{file.name} has no sheet {shown(table)}. Its sheets are: {names}.")
+    else:
+        chosen = [page for page in pages if _has_text(page, wanted)] or pages
+        if others := [shown(page.name) for page in pages if page not in chosen]:
+            log.warning(f"{file.name}: passed over sheets with no text column: {', '.join(others)}")
+    sheets = []
+    for page in chosen:
+        name = file.name if len(chosen) == 1 else f"{file.name}:{shown(page.name)}"
+        header = grid.find_header(name, _rows(page), wanted)
+        about = f"Excel sheet {shown(page.name)}"
+        sheet = grid.grid_sheet(name, about, header, partial(_rows, page), partial(_values, page))
+        sheets.append(replace(sheet, digest=file.digest_with(table)) if table and len(pages) > 1 else sheet)
+    return sheets
+
+
+def _has_text(page: Any, wanted: Collection[str]) -> bool:
+    known = {columns.plain(name) for name in wanted}.union(*columns.TEXT, *columns.CONTEXT)
+    rows = [cells for _, cells in grid.top(_rows(page))]
+    at = grid.named_header(rows, wanted)
+    return at is not None and any(
+        columns.ORDINAL.sub("", columns.plain(c)) in known or c in wanted for c in rows[at]
+    )
+
+
+def _pages(file: File) -> list[Any]:
     from python_calamine import CalamineError, CalamineWorkbook
 
     try:
@@ -27,32 +58,12 @@ def workbook_sheets(file: File, wanted: Collection[str]) -> tuple[list[Sheet], l
             _check_size(file)
         with file.open() as stream:
             book = CalamineWorkbook.from_filelike(stream)
-        pages = [book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names]
+        return [book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names]
     except (CalamineError, zipfile.BadZipFile, zlib.error, NotImplementedError, RuntimeError) as error:
         raise CaifengError(
             f"{file.name} is not a readable workbook ({shown(str(error))}). "
-            "Unpack it if it is an archive, or save it again without a password."
+            "Save it again as xlsx, without a password."
         ) from None
-    pages = [page for page in pages if page.height]
-    known = {columns.plain(name) for name in wanted}.union(*columns.TEXT, *columns.CONTEXT)
-    tops = {page.name: [cells for _, cells in grid.top(_rows(page))] for page in pages}
-    headed = {
-        name
-        for name, rows in tops.items()
-        if (at := grid.named_header(rows, wanted)) is not None and known & set(map(columns.plain, rows[at]))
-    }
-    chosen = [page for page in pages if page.name in headed] or pages
-    sheets = [
-        grid.grid_sheet(
-            file.name if len(chosen) == 1 else f"{file.name}:{shown(page.name)}",
-            f"Excel sheet {shown(page.name)}",
-            partial(_rows, page),
-            wanted,
-            partial(_values, page),
-        )
-        for page in chosen
-    ]
-    return sheets, [shown(page.name) for page in pages if page not in chosen]
 
 
 def _rows(page: Any) -> Iterator[grid.Row]:

@@ -1,3 +1,7 @@
+import io
+import sqlite3
+import zipfile
+from contextlib import closing
 from types import SimpleNamespace
 
 import pyarrow as pa
@@ -16,6 +20,27 @@ def write(tmp_path):
         return path
 
     return write
+
+
+@pytest.fixture
+def write_zip(write):
+    def write_zip(name, members):
+        with zipfile.ZipFile(content := io.BytesIO(), "w") as archive:
+            for member, text in members.items():
+                archive.writestr(member, text)
+        return write(name, content.getvalue())
+
+    return write_zip
+
+
+@pytest.fixture
+def write_database(tmp_path):
+    def write_database(name, script):
+        with closing(sqlite3.connect(tmp_path / name)) as database:
+            database.executescript(script)
+        return tmp_path / name
+
+    return write_database
 
 
 @pytest.fixture

@@ -32,6 +32,11 @@ def repeat(head, piece, times, tail=b""):
     return make
 
 
+def archive(path):
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as packed, packed.open("a.txt", "w") as file:
+        file.writelines([MB] * 300)
+
+
 def parquet(value, rows):
     def make(path):
         column = pa.DictionaryArray.from_arrays([0] + [1] * rows, ["短句", value()])
@@ -66,6 +71,7 @@ CASES = {
     "deep.json": (repeat(b"", b"[" * 1000, 1000), "100 levels"),
     "deep.jsonl": (repeat(b'{"text": "a"}\n', b'{"a":', 101, b"1" + b"}" * 101), "100 levels"),
     "bomb.txt.gz": (repeat(b"", MB, 300), "unpacks to over 256 MB"),
+    "bomb.zip": (archive, "unpacks to over 256 MB"),
     "cell.parquet": (parquet(lambda: "a" * 5_000_000, 5_000), "cell.parquet:2 has a cell over the limit"),
     "shared.parquet": (parquet(lambda: "a" * 500_000, 60_000), "unpacks to over 256 MB"),
     "bomb.xlsx": (workbook(b'<c r="A#" t="str"><v>%s</v></c>' % MB, 300), "unpacks to over 256 MB"),

@@ -41,13 +41,14 @@ def test_a_named_source_is_that_of_every_row(read, write, tmp_path):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems have no such names")
-def test_a_gbk_name_puts_no_surrogate_into_a_row(read, write):
+def test_a_gbk_name_is_shown_as_chinese(read, write):
     name = os.fsdecode("评论".encode("gbk"))
     path = write(f"{name}/{name}.csv", CSV)
     for typed in (path, path.parent):
         got = read(typed)
         assert got.texts == [A, B]
-        assert (got.reading.name + got.reading.path_shown).isprintable()
+        assert got.reading.name.startswith("评论")
+        assert got.reading.path_shown.endswith("评论.csv")
 
 
 def test_kept_columns_of_a_csv_are_text(read, write):
@@ -59,7 +60,7 @@ def test_kept_columns_of_a_csv_are_text(read, write):
         read(path, keep_columns=["mood"])
 
 
-@pytest.mark.parametrize("name", ["likes", "context", "quality", "messages"])
+@pytest.mark.parametrize("name", ["likes", "context", "quality", "twin", "messages"])
 def test_our_own_names_cannot_be_kept(name):
     with pytest.raises(ValueError, match="own columns"):
         ReadOptions(keep_columns=(name,))
