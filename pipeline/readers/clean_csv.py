@@ -116,7 +116,8 @@ def _parse(data: bytes, separator: str, header: grid.Header, chosen: Sequence[in
         return None
     cells = {at: pc.ascii_ltrim(table[names[at]].combine_chunks(), " ") for at in needed}
     blank = reduce(pc.and_, (pc.or_(pc.equal(c, ""), pc.utf8_is_space(c)) for c in cells.values()))
-    is_header = reduce(pc.and_, (pc.equal(cells[at], [*header.cells, *names][at]) for at in needed))
+    named = [at for at in needed if at < len(header.cells)]
+    is_header = reduce(pc.and_, (pc.equal(cells[at], header.cells[at]) for at in named))
     if blank.true_count or is_header.true_count or pc.is_in(cells[0], pa.array(ODD_FIRST_CELLS)).true_count:
         return None
     return [cells[at] for at in chosen]
