@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from caifeng.pipeline.readers import columns, grid, limits
-from caifeng.pipeline.readers.files import File
+from caifeng.pipeline.readers.files import SURROGATE, File
 from caifeng.pipeline.readers.sheet import Block, in_blocks
 
 Reader = Callable[[Iterable[str], int], Iterator[Block]]  # takes lines, and the number of the first
@@ -117,7 +117,8 @@ def _parse(data: bytes, separator: str, header: grid.Header, chosen: Sequence[in
     cells = {at: pc.ascii_ltrim(table[names[at]].combine_chunks(), " ") for at in needed}
     blank = reduce(pc.and_, (pc.or_(pc.equal(c, ""), pc.utf8_is_space(c)) for c in cells.values()))
     named = [at for at in needed if at < len(header.cells)]
-    is_header = reduce(pc.and_, (pc.equal(cells[at], header.cells[at]) for at in named))
+    labels = [SURROGATE.sub("", cell) for cell in header.cells]
+    is_header = reduce(pc.and_, (pc.equal(cells[at], labels[at]) for at in named))
     if blank.true_count or is_header.true_count or pc.is_in(cells[0], pa.array(ODD_FIRST_CELLS)).true_count:
         return None
     return [cells[at] for at in chosen]

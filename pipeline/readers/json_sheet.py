@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.json
 
-from caifeng.pipeline.readers import columns, json_values, likes
+from caifeng.pipeline.readers import columns, json_values, likes, limits
 from caifeng.pipeline.readers.files import File
 from caifeng.pipeline.readers.json_rows import Object, RowFinder, may_hold_rows, plain
 from caifeng.pipeline.readers.sheet import (
@@ -24,7 +24,7 @@ from caifeng.pipeline.readers.sheet import (
     record_blocks,
 )
 
-PLAIN_LINE_BYTES = 20_000  # Arrow parses nesting by recursion, so longer lines are not given to it
+SCHEMA_LINES = 500
 SCALARS = frozenset({str, int, float, bool, type(None)})
 KEY_OF_A_COUNT = re.compile(r'"(\w{1,30})": ?(?:\{"\$number\w+": ?)?"?\d')
 LIKES_KEY = (
@@ -124,42 +124,48 @@ def _likes_keys(file: File) -> list[str]:
 
 
 def _line_blocks(file: File, found: _Records, keys: list[str]) -> Iterator[Block]:
-    """Arrow reads JSON Lines as far as each line is one plain row, and the json module reads the rest."""
-    lines_read = 0
+    """Arrow reads JSON Lines as far as each line is a plain row like the first. The json module reads on."""
+    done, schema = 0, _plain_schema(file, keys)
     for piece in file.pieces():
-        cells = _plain_columns(piece, keys, found.finder)
-        if cells is None:
-            rest = json_values.line_values(file.name, islice(file.lines(), lines_read, None), lines_read + 1)
+        table = _parsed(piece, schema) if schema else None
+        if table is None or _has_gaps(table, keys, found.finder):
+            rest = json_values.line_values(file.name, islice(file.lines(), done, None), done + 1)
             yield from record_blocks(file.name, found.of(rest), keys)
             return
-        yield from in_blocks(np.arange(len(cells[0])) + lines_read + 1, cells)
-        lines_read += len(cells[0])
+        cells = [table[key].combine_chunks().cast(pa.string()) for key in keys]
+        yield from in_blocks(np.arange(len(table)) + done + 1, cells)
+        done += len(table)
 
 
-def _plain_columns(piece: bytes, keys: list[str], finder: RowFinder) -> list[pa.Array] | None:
-    """These keys' cells as text. None unless each line is an object of texts and whole numbers under them."""
+def _plain_schema(file: File, keys: list[str]) -> pa.Schema | None:
+    """The types in the first lines, if `keys` hold texts or whole numbers and no other key can hold rows."""
+    table = _parsed("".join(islice(file.lines(), SCHEMA_LINES)).encode(errors="replace"), None)
+    if table is None or not set(keys) <= set(table.column_names):
+        return None
+    nested = [field.name for field in table.schema if pa.types.is_nested(field.type)]
+    plain_keys = all(table[key].type in (pa.string(), pa.int64(), pa.null()) for key in keys)
+    return table.schema if plain_keys and not any(map(may_hold_rows, nested)) else None
+
+
+def _parsed(piece: bytes, schema: pa.Schema | None) -> pa.Table | None:
+    """A row for each line. None if a line is blank, long or invalid, or does not fit the schema."""
     ends = np.flatnonzero(np.frombuffer(piece, np.uint8) == ord("\n"))
-    longest = np.diff(ends, prepend=0, append=len(piece)).max()
-    if longest > PLAIN_LINE_BYTES:
+    if np.diff(ends, prepend=0, append=len(piece)).max() > limits.CELL_CHARS:
         return None
     try:
-        options = pa.json.ReadOptions(use_threads=False, block_size=len(piece) + 1)
-        table = pa.json.read_json(pa.BufferReader(piece), options)
+        table = pa.json.read_json(
+            pa.BufferReader(piece),
+            pa.json.ReadOptions(use_threads=False, block_size=len(piece) + 1),
+            pa.json.ParseOptions(schema, unexpected_field_behavior="error" if schema else "infer"),
+        )
         table.validate(full=True)
-    except (pa.ArrowInvalid, UnicodeDecodeError):
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError, UnicodeDecodeError):
         return None
-    if len(table) != len(ends) + (not piece.endswith(b"\n")) or not set(keys) <= set(table.column_names):
-        return None
-    has_gaps = any(table[key].null_count for key in keys)
-    for name, kind in zip(table.column_names, table.schema.types, strict=True):
-        if name in keys:
-            plain_column = kind in (pa.string(), pa.int64(), pa.null())
-        elif pa.types.is_nested(kind):
-            plain_column = not may_hold_rows(name)
-        else:  # it may be what other rows call the text or the likes
-            plain_column = not (has_gaps and (finder.is_text(name) or likes.surely_likes(name)))
-        if not plain_column:
-            return None
-    return (
-        None if table[keys[0]].null_count else [table[key].combine_chunks().cast(pa.string()) for key in keys]
-    )
+    return table if len(table) == len(ends) + (not piece.endswith(b"\n")) else None
+
+
+def _has_gaps(table: pa.Table, keys: list[str], finder: RowFinder) -> bool:
+    """Whether some rows lack the first key, or may hold their text or likes under another name."""
+    others = [name for name in table.column_names if name not in keys]
+    has_others = any(finder.is_text(name) or likes.surely_likes(name) for name in others)
+    return any(table[key].null_count for key in (keys if has_others else keys[:1]))

@@ -22,7 +22,7 @@ def _refusing(file: File, format: str) -> Iterator[BinaryIO]:
     try:
         with file.open() as stream:
             yield stream
-    except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
+    except (pa.ArrowException, OSError, UnicodeDecodeError, MemoryError) as error:  # a length may be damaged
         raise CaifengError(
             f"{file.name} is not readable {format} ({shown(str(error))}). Write it again."
         ) from None

@@ -2,7 +2,6 @@
 
 import re
 import zipfile
-import zlib
 from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import replace
@@ -13,6 +12,7 @@ from typing import Any
 from caifeng import CaifengError
 from caifeng.pipeline.readers import columns, grid, limits
 from caifeng.pipeline.readers.files import File, log, shown
+from caifeng.pipeline.readers.inputs import ZIP_ERRORS
 from caifeng.pipeline.readers.sheet import Sheet, as_text
 
 PLACE = re.compile(rb"""\br=["']([A-Z]{1,3})(\d{1,9})["']""")
@@ -59,7 +59,7 @@ def _pages(file: File) -> list[Any]:
         with file.open() as stream:
             book = CalamineWorkbook.from_filelike(stream)
         return [book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names]
-    except (CalamineError, zipfile.BadZipFile, zlib.error, NotImplementedError, RuntimeError) as error:
+    except (CalamineError, *ZIP_ERRORS) as error:
         raise CaifengError(
             f"{file.name} is not a readable workbook ({shown(str(error))}). "
             "Save it again as xlsx, without a password."
