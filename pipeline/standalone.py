@@ -2,7 +2,7 @@
 
 import shutil
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import nullcontext
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
@@ -10,16 +10,15 @@ from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
 from caifeng import CaifengError
-from caifeng.atomic import replacing
 from caifeng.pipeline.engine.memory import MemoryPart, MemoryPlan
+from caifeng.pipeline.export.mix import is_mixed, mix_pairs, mix_sentences
 from caifeng.pipeline.importing import counted
 from caifeng.pipeline.progress import Progress
 from caifeng.pipeline.readers import ReadOptions, open_inputs, read_frame
 from caifeng.pipeline.readers.limits import CHUNK_ROWS
-from caifeng.pipeline.schema import BROKEN, PAIR, ROW, SCORED, conform, rejected, stacked, widened
+from caifeng.pipeline.schema import BROKEN, PAIR, ROW, SCORED, rejected, stacked, widened
 from caifeng.pipeline.settings import Settings
 from caifeng.pipeline.settings.own_stage import OwnStages
 from caifeng.pipeline.settings.validation import object_of
@@ -27,9 +26,10 @@ from caifeng.pipeline.stages import stage_named, stages_except
 from caifeng.pipeline.stages.funnel import IMPORT, Funnel, Judged, Tally, nothing_kept
 from caifeng.pipeline.stages.stage import Setup, Stage
 from caifeng.pipeline.storage.contexts import ContextCache
-from caifeng.pipeline.storage.parts import ENCODING
+from caifeng.pipeline.storage.layout import EXPORT
 from caifeng.pipeline.storage.store import with_ids
 from caifeng.pipeline.threads import in_order
+from caifeng.pipeline.writers import OutputFile
 
 
 def stage_files(
@@ -54,20 +54,20 @@ def stage_files(
         )
     broken, tallies = [BROKEN.empty_table()], []
     own = PAIR if stage.pairs else ROW if stage.rewrites else SCORED
-    with ExitStack() as stack:
-        kept, dropped = _Writer(output, stack), rejects and _Writer(rejects, stack)
+    with OutputFile(output) as kept, OutputFile(rejects) if rejects else nullcontext() as dropped:
         for judged in _judge(stage, _parts(files, options, progress, broken), setup):
             tallies.append(judged.tally)
-            if len(judged.kept):
-                kept.write(_with_own(judged.kept, own))
+            kept.add(_with_own(judged.kept, own))
             if dropped:
-                dropped.write(_with_own(judged.rejected, rejected(own)))
+                dropped.add(_with_own(judged.rejected, rejected(own)))
         if dropped:
-            dropped.write(stacked(rejected(own), broken))
-    tally = Tally.total(tallies)
-    funnel = {IMPORT: Tally.of_import(tally.read, broken), name: tally}
-    if not tally.kept:
-        raise CaifengError(f"{nothing_kept(funnel) or 'there are no rows'}, so {output} was not written.")
+            dropped.add(stacked(rejected(own), broken))
+            dropped.write()
+        tally = Tally.total(tallies)
+        funnel = {IMPORT: Tally.of_import(tally.read, broken), name: tally}
+        if not tally.kept:
+            raise CaifengError(f"{nothing_kept(funnel) or 'there are no rows'}, so {output} was not written.")
+        kept.write()
     shutil.rmtree(cache, ignore_errors=True)
     return funnel
 
@@ -103,25 +103,8 @@ def _with_own(rows: pa.Table, own: pa.Schema) -> pa.Table:
     return stacked(own, [rows.drop_columns(stale)])
 
 
-class _Writer:
-    """A Parquet file with the columns of the first rows that it gets. It is not made until then."""
-
-    def __init__(self, path: Path, stack: ExitStack) -> None:
-        self._path, self._stack = path, stack
-        self._writer: pq.ParquetWriter | None = None
-
-    def write(self, rows: pa.Table) -> None:
-        if not self._writer:
-            file = self._stack.enter_context(replacing(self._path, durable=True))
-            writer = pq.ParquetWriter(file, rows.schema, compression="zstd", **ENCODING)
-            self._writer = self._stack.enter_context(writer)
-        self._writer.write(conform(rows, self._writer.schema))
-
-
 def _check_targets(files: Sequence[Path], targets: list[Path]) -> None:
     for at, target in enumerate(targets):
-        if target.suffix.lower() != ".parquet" or target.is_dir():
-            raise CaifengError(f"{target} is not the name of a Parquet file. End it in .parquet.")
         if inside := [path for path in files if path.resolve() in target.resolve().parents]:
             raise CaifengError(
                 f"{target} lies in {inside[0]}, so it would be read as input. Put it elsewhere."
@@ -158,17 +141,21 @@ def curate(
     rows = with_ids(read_frame(frame, object_of(ReadOptions, options)), 1, 1)
     parts = [MemoryPart(rows[at : at + CHUNK_ROWS]) for at in range(0, len(rows), CHUNK_ROWS)]
     plan = MemoryPlan(wanted, parts, setup).run()
-    schema = widened(PAIR if any(stage.pairs for stage in wanted) else SCORED, [rows.schema])
+    paired = any(stage.pairs for stage in wanted)
+    kept = stacked(widened(PAIR if paired else SCORED, [rows.schema]), plan.kept())
+    results, funnel = {name: plan.results(name) for name in plan.stages}, plan.funnel()
+    if is_mixed(setup.settings) and len(kept):
+        mixed = Judged.of(kept, (mix_pairs if paired else mix_sentences)(kept, setup.settings).verdicts)
+        kept, results[EXPORT], funnel[EXPORT] = mixed.kept, [mixed], mixed.tally
     aside = [
         judged.rejected.append_column("stage", pa.repeat(name, len(judged.rejected)))
-        for name in plan.stages
-        for judged in plan.results(name)
+        for name, parts in results.items()
+        for judged in parts
     ]
-    kept = stacked(schema, plan.kept())
     dropped = stacked(widened(rejected(SCORED).append(pa.field("stage", pa.string())), [rows.schema]), aside)
     if not isinstance(frame, pa.Table | pa.RecordBatch):
         kept, dropped = _indexed_like(frame, kept), _indexed_like(frame, dropped)
-    return Curated(kept, dropped, plan.funnel())
+    return Curated(kept, dropped, funnel)
 
 
 def _indexed_like(frame: Any, rows: pa.Table) -> Any:

@@ -17,6 +17,7 @@ from caifeng.pipeline.settings import Settings
 from caifeng.pipeline.settings.export import Export
 from caifeng.pipeline.settings.validation import sentence
 from caifeng.pipeline.standalone import stage_files
+from caifeng.pipeline.writers import WRITERS
 
 
 def stage_command(stage: str) -> Callable[..., None]:
@@ -28,8 +29,12 @@ def stage_command(stage: str) -> Callable[..., None]:
             list[Path] | None,
             typer.Argument(metavar="[FILES]...", help="Run alone on these, not on a project."),
         ] = None,
-        output: Annotated[Path | None, typer.Option("--output", "-o", help="The file for kept rows.")] = None,
-        rejected: Annotated[Path | None, typer.Option(help="The file for dropped rows.")] = None,
+        output: Annotated[
+            Path | None, typer.Option("--output", "-o", help=f"The file for kept rows: {', '.join(WRITERS)}.")
+        ] = None,
+        rejected: Annotated[
+            Path | None, typer.Option(help="The file for dropped rows, in any of those formats.")
+        ] = None,
         project: Annotated[
             Path | None, typer.Option("--project", "-p", help="The project; with files, only its settings.")
         ] = None,

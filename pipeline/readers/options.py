@@ -10,7 +10,10 @@ FORMATS = (
     *("csv", "tsv", "json", "jsonl", "text", "parquet", "arrow", "excel", "sqlite"),
     *("danmaku", "kindle", "weread", "markdown", "epub"),
 )
-OWN_COLUMNS = frozenset({*schema.PAIR.names, "quality", "twin", "reason", "detail", "stage", "messages"})
+KEPT_COLUMNS = "kept_columns"  # in the output of a stand-alone stage, it lists the columns that were named
+OWN_COLUMNS = frozenset(
+    {*schema.PAIR.names, "quality", "twin", "reason", "detail", "stage", "messages", KEPT_COLUMNS}
+)
 NO_LIKES = "none"
 
 

@@ -17,6 +17,7 @@ from caifeng.pipeline.readers.files import File, NothingToRead, log, shown
 from caifeng.pipeline.readers.formats import open_sheets
 from caifeng.pipeline.readers.inputs import open_files
 from caifeng.pipeline.readers.options import NO_LIKES, ReadOptions
+from caifeng.pipeline.readers.own_files import restored
 from caifeng.pipeline.readers.parquet import frame_sheet
 from caifeng.pipeline.readers.plans import Plan, cast_column, make_plan
 from caifeng.pipeline.readers.sheet import WAYS_OUT, Block, Sheet
@@ -69,6 +70,7 @@ def _reading(file: File, options: ReadOptions, own: pa.Schema) -> Reading:
     sheets = open_sheets(file, options.format, wanted, options.keep_columns, options.table)
     if not sheets:
         raise CaifengError(f"{file.name} has no readable row. Check that it is the right file.")
+    sheets, options = restored(sheets, options)
     plans = [make_plan(sheet, options, own) for sheet in sheets]
     for plan in plans:
         _warn_of_defaults(plan, options)

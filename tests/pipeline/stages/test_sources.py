@@ -80,8 +80,8 @@ def test_a_named_column_reaches_the_export_and_no_other_does(
 def test_a_named_column_passes_through_stages_alone(tmp_path, caifeng, sentences):
     pd.DataFrame({"text": sentences[:2], "topic": ["a", "b"]}).to_csv(tmp_path / "a.csv")
     caifeng("clean", "a.csv", "--keep-column", "topic", "-o", "b.parquet")
-    caifeng("quality", "b.parquet", "--keep-column", "topic", "-o", "c.parquet")
-    caifeng("dedup", "c.parquet", "--keep-column", "topic", "-o", "d.parquet")
+    caifeng("quality", "b.parquet", "-o", "c.parquet")
+    caifeng("dedup", "c.parquet", "-o", "d.parquet")
     rows = pd.read_parquet(tmp_path / "d.parquet")
     assert list(rows.topic) == ["a", "b"]
     assert rows.quality.min() > 0.5
