@@ -18,6 +18,7 @@ from caifeng.pipeline.engine.ray_runner import ClusterRunner
 from caifeng.pipeline.engine.runner import Runner
 from caifeng.pipeline.export.exporter import Exporter, NothingKept
 from caifeng.pipeline.export.manifest import export_summary, last_skipped, read_manifest
+from caifeng.pipeline.preview import Preview, draw, preview
 from caifeng.pipeline.progress import Progress
 from caifeng.pipeline.publish import publish
 from caifeng.pipeline.readers import ReadOptions
@@ -32,7 +33,7 @@ from caifeng.pipeline.stages import all_stages, listed, stage_named, stages_exce
 from caifeng.pipeline.stages.funnel import Funnel
 from caifeng.pipeline.stages.stage import Setup
 from caifeng.pipeline.storage.batches import Batch
-from caifeng.pipeline.storage.layout import FILE, LOCK, MARKER, RAW
+from caifeng.pipeline.storage.layout import CACHE, FILE, LOCK, MARKER, RAW
 from caifeng.pipeline.storage.store import Store
 
 Where = str | PathLike[str]
@@ -174,6 +175,26 @@ class Project:
                 run.failures.append(str(error))
         return run
 
+    def preview(
+        self,
+        files: Iterable[Where] = (),
+        options: Options = None,
+        skip: Iterable[str] = (),
+        *,
+        sample: int = 500,
+        seed: int = 0,
+    ) -> Preview:
+        """Take a sample of these files, or else of the project, through the stages on this machine.
+
+        Nothing is imported, crawled or exported. The contexts are kept for later runs.
+        """
+        paths, options = list(map(Path, listed(files))), object_of(ReadOptions, options)
+        with self._making() if paths else self.locked():
+            plan = self.plan(skip)
+            drawn = draw(plan, paths, options, sample, seed)
+            self._check_sources(self.settings, drawn.sources)
+            return preview(plan, drawn, sample)
+
     def forget(
         self, *, batches: Iterable[int] = (), sources: Iterable[str] = (), texts: Iterable[str] = ()
     ) -> int:
@@ -242,7 +263,7 @@ class Project:
                 with self.locked():
                     yield
             except BaseException:
-                if not (self.root / RAW).exists() and self.root / FILE in made:
+                if self.root / FILE in made and not any((self.root / name).exists() for name in (RAW, CACHE)):
                     for path in made:
                         path.unlink(missing_ok=True)
                     shutil.rmtree(self.store.scratch, ignore_errors=True)

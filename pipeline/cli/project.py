@@ -10,6 +10,7 @@ from caifeng import CaifengError
 from caifeng.pipeline.cli import terminal
 from caifeng.pipeline.cli.funnel import funnel_json, show_export, show_funnel, show_result
 from caifeng.pipeline.cli.options import JsonOption, ProjectOption, SkipOption, from_flags, given, with_flags
+from caifeng.pipeline.cli.preview import print_preview_json, show_preview
 from caifeng.pipeline.project import Project
 from caifeng.pipeline.readers import ReadOptions
 from caifeng.pipeline.storage.layout import FILE
@@ -48,14 +49,28 @@ def run(
     files: Annotated[list[Path] | None, typer.Argument(help=FILES)] = None,
     project: ProjectOption = Path(),
     skip: SkipOption = None,
+    sample: Annotated[
+        int | None,
+        typer.Option(
+            help="Only preview this many rows of the files, or else of the project, and estimate the run."
+        ),
+    ] = None,
+    sample_seed: Annotated[int, typer.Option(help="Another seed gives another sample.")] = 0,
     ray: RayOption = None,
     as_json: JsonOption = False,
     **flags: Any,
 ) -> None:
     if not files and given(ReadOptions, flags):
         raise CaifengError("those options say how to read files, but none is named: caifeng run FILE")
-    opened = Project(project, terminal.Bars(), ray=ray)
-    done = opened.run(files or [], from_flags(ReadOptions, flags), skip or [])
+    if sample is None and sample_seed:
+        raise CaifengError("--sample-seed is for a preview. Add --sample 500.")
+    if sample is not None and ray is not None:
+        raise CaifengError("a preview runs on this machine. Leave out --ray, or --sample.")
+    opened, options = Project(project, terminal.Bars(), ray=ray), from_flags(ReadOptions, flags)
+    if sample is not None:
+        found = opened.preview(files or [], options, skip or [], sample=sample, seed=sample_seed)
+        return print_preview_json(found) if as_json else show_preview(found, of_files=bool(files))
+    done = opened.run(files or [], options, skip or [])
     for crawl in done.crawls:
         terminal.note(crawl)
     show_result(done.funnel, as_json, opened, crawls=list(map(asdict, done.crawls)), failures=done.failures)

@@ -111,17 +111,27 @@ class Exporter:
         """The rows that are taken, and what the manifest says of the choice."""
         if not is_mixed(self.settings):
             return contents, {}
-        sentences, pairs = contents
-        of_pairs = {}
         try:
-            if len(pairs):
-                verdicts, of_pairs["pairs"] = mix_pairs(pairs, self.settings)
-                pairs = pairs.filter(verdicts.kept)
-            verdicts, summary = mix_sentences(sentences, self.settings, pairs)
+            pairs, of_pairs = self._mixed_pairs(contents.pairs)
+            verdicts, summary = mix_sentences(contents.sentences, self.settings, pairs)
         except ShareNotMet as error:
-            way_out = ", or write their contexts with `caifeng run`" if len(pairs) and not self.paired else ""
-            raise NothingKept(f"{error}{way_out}. The export was left as it was.") from None
-        return Contents(sentences.filter(verdicts.kept), pairs), {"mix": {"sentences": summary} | of_pairs}
+            raise NothingKept(f"{error} The export was left as it was.") from None
+        mixed = Contents(contents.sentences.filter(verdicts.kept), pairs)
+        return mixed, {"mix": {"sentences": summary} | of_pairs}
+
+    def _mixed_pairs(self, pairs: pa.Table) -> tuple[pa.Table, dict[str, Any]]:
+        if not len(pairs):
+            return pairs, {}
+        try:
+            verdicts, summary = mix_pairs(pairs, self.settings)
+        except ShareNotMet as error:
+            if self.paired:
+                raise
+            if (read_manifest(self.root) or {}).get("pairs"):
+                raise ShareNotMet(f"{error} Or write the missing contexts with `caifeng run`.") from None
+            # The few contexts of a preview or a stopped run must not hold the sentences back.
+            return pairs[:0], {"pairs": {"left_out": {"over_share": len(pairs)}, "groups": []}}
+        return pairs.filter(verdicts.kept), {"pairs": summary}
 
     def _presentable(self, rows: pa.Table) -> pa.Table:
         """With each crawled item's latest likes, and no names or numbers of people."""

@@ -78,12 +78,12 @@ def _shares(mix: dict[str, float], sizes: np.ndarray, what: str) -> np.ndarray:
     """The share of each group. They add up to 1."""
     for name, size in zip(sorted(mix), sizes, strict=False):
         if mix[name] and not size:
-            raise ShareNotMet(f"[mix] gives {name} a share, but it has no {what}. Set its share to 0")
+            raise ShareNotMet(f"[mix] gives {name} a share, but it has no {what}. Set its share to 0.")
     total = sum(mix.values())
     if total < 1 - ROUNDING and not sizes[-1]:
         raise ShareNotMet(
             f"[mix] shares add up to {total:g}, and there are no other {what} to fill the rest. "
-            "Make them add up to 1"
+            "Make them add up to 1."
         )
     rest = round(1 - total, 9) if total < 1 and sizes[-1] else 0
     shares = np.array([*(mix[name] for name in sorted(mix)), rest], float)

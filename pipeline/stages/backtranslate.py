@@ -22,7 +22,7 @@ from caifeng.pipeline.stages.scored import TOXICITY
 from caifeng.pipeline.stages.stage import Evidence, Input, Setup, Stage
 from caifeng.pipeline.storage.contexts import blank_forgotten
 from caifeng.pipeline.storage.signatures import Code, sign_fields
-from caifeng.pipeline.threads import in_order
+from caifeng.pipeline.threads import default_workers, in_order
 
 # A kill loses no more than this many sentences (more on a GPU), or this long of a slow model's work.
 SAVED_TOGETHER, SAVED_SECONDS = 256, 20
@@ -110,6 +110,8 @@ def write_missing(texts: pa.ChunkedArray, setup: Setup) -> None:
     size = batch_size(SAVED_TOGETHER)
     if options.is_language_model:
         size = 1 if options.server else SENTENCES_A_CALL
+    elif size == SAVED_TOGETHER and not setup.write_elsewhere:  # a small job, too, uses every core
+        size = min(size, -(-len(missing) // (setup.settings.workers or default_workers())))
     groups = [missing[at : at + size] for at in range(0, len(missing), size)]
     unsaved: deque[pa.Table] = deque()
 

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from caifeng import CaifengError
-from caifeng.pipeline import Settings
+from caifeng.pipeline import Settings, curate
 from caifeng.pipeline.export.mix import ShareNotMet, mix_pairs, mix_sentences
 from caifeng.pipeline.schema import PAIR, make_table
 
@@ -161,3 +161,19 @@ def test_forget_refills_a_current_mix_and_prunes_one_that_cannot_hold(mixed, exp
     project.forget(sources=["films"])
     assert exported(project.root, "pairs") == [pair for pair in pairs if pair["source"] == "books"]
     assert "films" not in json.dumps(manifest(project))
+
+
+def test_curate_applies_the_mix_and_gives_the_rest_with_their_reason(sentences):
+    table = pa.table({"text": sentences, "kind": ["saying"] * 2 + ["comment"] * 10})
+    result = curate(table, {"mix": {"saying": 0.5}}, skip=[*UNSCORED, "backtranslate"])
+    assert Counter(result.kept["kind"].to_pylist()) == {"saying": 2, "comment": 2}
+    assert result.rejected["reason"].to_pylist() == ["over_share"] * 8
+    assert result.funnel["export"].rejected == 8
+
+
+def test_the_few_contexts_of_a_preview_do_not_hold_the_sentences_back(mixed, tmp_path, manifest):
+    previewed = len(mixed().preview([tmp_path / "a.parquet"], skip=UNSCORED).pairs)
+    (project := mixed(EVEN)).update([*UNSCORED, "backtranslate"])
+    found = manifest(project)
+    assert (found["sentences"], found["pairs"]) == (8, 0)
+    assert found["mix"]["pairs"]["left_out"] == {"over_share": previewed}
