@@ -3,18 +3,22 @@
 import gc
 import sys
 from collections.abc import Callable
+from functools import partial
 from importlib import import_module
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+import typer.main
 
 from caifeng import CaifengError, __version__
 from caifeng.pipeline.cli.startup import escape_unprintable, tune_process, undecoded_argument
 from caifeng.pipeline.cli.terminal import complain
+from caifeng.pipeline.cli.wrong_flags import flags_of, pointing
 
+PROJECT, STAGES, MODELS = "Project", "Stages, in a project or alone on files", "Models"
 # panel: {command: (module, summary)}. A command's function has its name, unless it is a stage's.
 COMMANDS = {
-    "Project": {
+    PROJECT: {
         "demo": ("crawl", "Crawl a bundled sample site, run every stage and show pairs. Offline."),
         "init": ("project", "Write a commented caifeng.toml."),
         "import": ("project", "Add files to the project."),
@@ -26,7 +30,7 @@ COMMANDS = {
         "explain": ("inspect", "Walk a sentence through the stages."),
         "forget": ("forget", "Remove a batch, a source or given texts for good."),
     },
-    "Stages, in a project or alone on files": {
+    STAGES: {
         "likes": ("stages", "Drop comments with few likes."),
         "clean": ("stages", "Strip noise, simplify, split highlights and drop junk."),
         "length": ("stages", "Drop text that is too short or too long."),
@@ -37,7 +41,7 @@ COMMANDS = {
         "backtranslate": ("stages", "Write a context for each sentence."),
         "export": ("stages", "Write the shards of sentences and pairs."),
     },
-    "Models": {
+    MODELS: {
         "train": ("train", "Train a dialogue model on pairs."),
         "reply": ("reply", "Answer a context with the forward model."),
         "evaluate": ("evaluate", "Measure models or files of replies; write and score rating sheets."),
@@ -77,13 +81,32 @@ def build(asked: str | None) -> typer.Typer:
     app = typer.Typer(
         callback=_root, add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False
     )
+    kind = pointing(partial(_advice, asked))
     for panel, commands in COMMANDS.items():
         for name, (module, summary) in commands.items():
             function = load(name, module) if name == asked else _listed
-            app.command(name, help=function.__doc__ or summary, short_help=summary, rich_help_panel=panel)(
-                function
-            )
+            text = function.__doc__ or summary
+            app.command(name, cls=kind, help=text, short_help=summary, rich_help_panel=panel)(function)
     return app
+
+
+def _advice(asked: str | None, flag: str) -> str | None:
+    """Which commands take this flag. Those nearest to the one asked for are loaded first."""
+    for panel in (MODELS, STAGES, PROJECT) if asked in COMMANDS[MODELS] else (STAGES, PROJECT, MODELS):
+        if owners := [name for name in COMMANDS[panel] if flag in _flags(name)]:
+            named = ", ".join(f"`caifeng {name}`" for name in owners)
+            saved = (
+                ", which saves it in caifeng.toml for later runs"
+                if panel == STAGES and len(owners) == 1
+                else ""
+            )
+            return f"Give it to {'one of ' if owners[1:] else ''}{named}{saved}."
+    return None
+
+
+def _flags(name: str) -> set[str]:
+    group: Any = typer.main.get_command(build(name))
+    return flags_of(group.commands[name])
 
 
 def main() -> None:
