@@ -94,6 +94,11 @@ def write_parquet(texts, path):
     pq.write_table(pa.table({"text": texts}), path, row_group_size=131_072)
 
 
+def write_topics(texts, path):
+    topics = pa.array(["电影", "音乐", "生活"]).take(np.arange(len(texts)) % 3)
+    pq.write_table(pa.table({"text": texts, "topic": topics}), path, row_group_size=131_072)
+
+
 def write_batches(texts, path):
     path.mkdir()
     for at in range(0, len(texts), 100):
@@ -136,6 +141,7 @@ def as_text(content):
 CLIPPING = "书名 (作者)\n- 您在位置 #1-2的标注 | 添加于 2020年1月1日\n\n{}\n==========\n"
 WRITERS = {
     "parquet": write_parquet,
+    "topics.parquet": write_topics,
     "batches": write_batches,
     "csv": write_csv,
     "gbk.csv": lambda texts, path: write_csv(texts, path, encoding="gb18030"),

@@ -26,7 +26,7 @@ class Timing(NamedTuple):
         return f"{self.wall:.2f}", f"{self.cpu:.2f}", f"{self.megabytes:,.0f}"
 
 
-def timed(command, folder, **environment):
+def timed(command, folder, expected=0, **environment):
     # An installed package has its bytecode, so a checkout must be allowed to keep its own.
     environment = os.environ | {"PYTHONDONTWRITEBYTECODE": ""} | environment
     command = list(map(str, command))
@@ -37,7 +37,7 @@ def timed(command, folder, **environment):
         wall = time.perf_counter() - started
         output.seek(0)
         errors.seek(0)
-        if status:
+        if os.waitstatus_to_exitcode(status) != expected:
             raise SystemExit(f"{shlex.join(command)} failed:\n{errors.read()[-2000:]}")
         return Timing(wall, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024, output.read())
 

@@ -26,6 +26,14 @@ def python(code):
     return f"python -c {shlex.quote(FRAME + code)}"
 
 
+# Files that a case finds in its folder, and the settings of its project.
+FILES = {"run, own stage": {"mine.py": "def no_cake(rows):\n    return ~rows.text.str.contains('蛋糕')\n"}}
+SETTINGS = {
+    "run, own stage": '[stages.no_cake]\nfunction = "../mine.py:no_cake"',
+    "run, named source": "[per_source.films]\nlength.max = 60",
+    "export, mix": '[mix]\n"new.parquet" = 0.25',
+}
+
 # name: (command, most rows...). @NAME is an input, and @project a new copy of a project of the comments.
 CASES = {
     "run": (f"run @comments.parquet {CURATE}", ANY),
@@ -36,6 +44,11 @@ CASES = {
     "run long answers": (f"run @answers.parquet {CURATE} --skip length", 10_000),
     "run batches of 100": (f"run @comments.batches {CURATE}", 10_000, 100_000),
     "run batches of 100, nothing new": ("run -p @batches --skip backtranslate", 100_000),
+    "run, named source": (f"run @comments.parquet --source films {CURATE}", ANY),
+    "run, kept column": (f"run @comments.topics.parquet --keep-column topic {CURATE}", ANY),
+    "run, own stage": (f"run @comments.parquet {CURATE}", ANY),
+    "preview of a project": ("run -p @project --sample 500", ANY),
+    "preview of a file": ("run @comments.parquet -p work --sample 500", ANY),
     "import parquet": ("import @comments.parquet -p work", ANY),
     **{f"import {form}": (f"import @comments.{form} -p work", MILLION) for form in ("csv", "jsonl", "txt")},
     **{
@@ -47,6 +60,12 @@ CASES = {
     },
     "likes": (f"likes @comments.csv {ALONE}", 100_000),
     **{stage: (f"{stage} @comments.parquet {ALONE}", ANY) for stage in ("clean", "length", "toxicity")},
+    **{
+        f"length to {form}": (f"length @comments.parquet -o out.{form}", MILLION) for form in ("jsonl", "csv")
+    },
+    "length to xlsx": ("length @comments.parquet -o out.xlsx", 100_000),
+    "length, kept column": (f"length @comments.topics.parquet --keep-column topic {ALONE}", ANY),
+    "decontaminate": (f"decontaminate @comments.parquet --files @new.parquet {ALONE}", MILLION),
     "length in hanzi": (f"length @comments.parquet {ALONE} --unit hanzi", MILLION),
     "length in words": (f"length @comments.parquet {ALONE} --unit words", 20_000),
     "toxicity with lists": (f"toxicity @comments.parquet {ALONE} --block 水军 --allow 垃圾", 100_000),
@@ -56,6 +75,11 @@ CASES = {
     "dedup dense spam": (f"dedup @dense-spam.parquet {ALONE}", 10_000, 100_000, MILLION),
     "export": ("export -p @project --seed 1", ANY),
     "export splits and jsonl": ("export -p @project --valid 0.01 --test 0.01 --jsonl", MILLION),
+    "export, max_rows": ("export -p @project --max-rows 10000", ANY),
+    "export, mix": ("export -p @mixed", ANY),
+    "export chats": ("export -p @paired --system 你是我的老朋友 --valid 0.1 --jsonl", 10_000),
+    "run with pairs": ("run @comments.parquet -p work", 10_000),
+    "run two sources": (f"run @comments.parquet @new.parquet {CURATE}", ANY),
     "report": ("report -p @project", ANY),
     "status": ("status -p @project", ANY),
     "explain": (f"explain {TEXT} -p @project --skip backtranslate", ANY),
@@ -67,18 +91,32 @@ CASES = {
     "train-toxicity": ("train-toxicity @labels.parquet -o model.safetensors", 2_000),
     "demo": ("demo work", 1),
     "help": ("--help", 1),
+    "flag of another command": ("run --test 0.1", 1),
     "python curate DataFrame": (
         python("curate(pandas.read_parquet(sys.argv[1]))") + " @comments.parquet",
         MILLION,
     ),
     "python curate Arrow": (python("curate(pq.read_table(sys.argv[1]))") + " @comments.parquet", MILLION),
+    "python curate, cache filled and reused": (
+        python("[curate(pq.read_table(sys.argv[1]), skip=(), cache='cache') for _ in range(2)]")
+        + " @comments.parquet",
+        5_000,
+    ),
+    "python Project.preview": (python("Project(sys.argv[1]).preview()") + " @project", MILLION),
     "python Project.run": (
         python("Project('work').run(sys.argv[1], skip='backtranslate')") + " @comments.parquet",
         MILLION,
     ),
 }
 FEWEST = {"train for 6 seconds": 1_000, "train-toxicity": 1_000}  # with fewer rows, a case is left out
-PROJECTS = {"project": "run", "batches": "run batches of 100"}  # the case that makes each
+STATUS = {"flag of another command": 2}  # the exit status, where it is not 0
+# The case that makes each.
+PROJECTS = {
+    "project": "run",
+    "batches": "run batches of 100",
+    "mixed": "run two sources",
+    "paired": "run with pairs",
+}
 COMPILING = (
     "run highlights",
     "run long answers",
@@ -96,7 +134,13 @@ class Bench:
             first, *words = (self._filled(word, rows, here) for word in shlex.split(CASES[name][0]))
             if name == "report":  # it would otherwise find nothing to do
                 Path(here, "copy", "report.html").unlink()
-            timing = timed([sys.executable, *words] if first == "python" else [*CAIFENG, first, *words], here)
+            for file, text in FILES.get(name, {}).items():
+                Path(here, file).write_text(text, "utf-8")
+            if name in SETTINGS:
+                (project := Path(here, words[words.index("-p") + 1])).mkdir(exist_ok=True)
+                (project / "caifeng.toml").write_text(SETTINGS[name], "utf-8")
+            command = [sys.executable, *words] if first == "python" else [*CAIFENG, first, *words]
+            timing = timed(command, here, expected=STATUS.get(name, 0))
             if name in PROJECTS.values():
                 shutil.rmtree(self._kept(name, rows), ignore_errors=True)
                 Path(here, "work").rename(self._kept(name, rows))
