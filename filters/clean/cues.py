@@ -61,7 +61,7 @@ class Scanner:
         for first, second, bit in cues:
             word, flag = self._pairs[:, :, bit // 64], np.uint64(1 << bit % 64)
             word[np.ix_(members[first], members[second]) if second else members[first]] |= flag
-        self._cueing = self._pairs.any(axis=2)  # small enough for the cache, and mostly false
+        self._cueing = np.asarray(self._pairs.any(axis=2))  # small enough for the cache, and mostly false
 
     def scan(self, texts: pa.Array) -> np.ndarray:
         """The bits of each row: shape (rows, width)."""

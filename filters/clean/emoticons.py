@@ -94,7 +94,10 @@ SLASH_CODE = (
 )
 
 # Characters that faces are drawn with and that formulas and glosses hardly use.
-FACE_PARTS = "_^＾＿￣¯ˉ´｀`ˊˋ˘˙ˇ•●⊙◎▽∀∇∩╯╰╥┯﹏﹃︶︿ωДд∠✪≧≦｡･ﾟ゜¬ㄒಡಥ๑ง눈╹◕◡‿зε°﹁〃▿△▼・⑉〆ᴗ˃˂ᵕ◔◉❛ఠ′‵▔㉨ᐛ˵꒳⌒ˍ˶ᗜ⁄ㅂㅅ☉⊿＞＜"
+FACE_PARTS = (
+    "_^＾＿￣¯ˉ´｀`ˊˋ˘˙ˇ•●⊙◎▽∀∇∩╯╰╥┯﹏﹃︶︿ωДд∠✪≧≦｡･ﾟ゜¬ㄒಡಥ๑ง눈╹◕◡‿зε°"
+    "﹁〃▿△▼・⑉〆ᴗ˃˂ᵕ◔◉❛ఠ′‵▔㉨ᐛ˵꒳⌒ˍ˶ᗜ⁄ㅂㅅ☉⊿＞＜"
+)
 # Any sign beside a face belongs to it, but for those that sentences are written with.
 _PUNCTUATION = r""" ，。！？,.!?；;：:、…—~～“”‘’"'《》「」【】\[\]()（）#@%￥$"""
 _ARM = f"[^{_WORD}{_PUNCTUATION}]"

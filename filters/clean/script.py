@@ -24,12 +24,13 @@ _MENDS = {
     "牠": "它",
 }
 
-# 著 is "to write" or "marked" in both scripts, and in Taiwan's also the particle 着. The word before it tells.
+# 著 means "to write" or "marked", and in Taiwan is also the particle 着. The word before it tells which.
 _VERBS = (
-    "跟看活等笑哭走跑坐站躺睡抱拿带帶接随隨想听聽说說爱愛梦夢穿戴挂掛留混过過背吃喝唱望盯握牵牽陪守忍撑撐靠趴"
-    "蹲跪举舉提推拉扶抬开開关關闭閉睁睜亮放摆擺藏躲写寫读讀念喊叫骂罵打顶頂冒沿顺順朝向对對照按趁借藉凭憑抓追"
-    "赶趕忙急闲閒试試学學盼记記伴含流飘飄飞飛骑騎踏踩捧端搂摟挨贴貼围圍绕繞隔透指数數逼压壓扛载載住待呆醒饿餓"
-    "玩用找猜摸碰遇怀懷披盖蓋低仰皱皺咬捂锁鎖响響闪閃烧燒迎护護伤傷味表在续續持受临臨满滿藏存省偷空连連紧緊"
+    "跟看活等笑哭走跑坐站躺睡抱拿带帶接随隨想听聽说說爱愛梦夢穿戴挂掛留混过過背吃喝唱望盯握牵牽陪守忍撑撐靠"
+    "趴蹲跪举舉提推拉扶抬开開关關闭閉睁睜亮放摆擺藏躲写寫读讀念喊叫骂罵打顶頂冒沿顺順朝向对對照按趁借藉凭憑"
+    "抓追赶趕忙急闲閒试試学學盼记記伴含流飘飄飞飛骑騎踏踩捧端搂摟挨贴貼围圍绕繞隔透指数數逼压壓扛载載住待呆"
+    "醒饿餓玩用找猜摸碰遇怀懷披盖蓋低仰皱皺咬捂锁鎖响響闪閃烧燒迎护護伤傷味表在续續持受临臨满滿存省偷空连連"
+    "紧緊"
 )
 # Each pattern opens with the character and then looks back, which `re` runs far more quickly.
 _PARTICLE = re.compile(

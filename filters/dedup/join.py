@@ -111,9 +111,8 @@ def prefix_sizes(sizes: np.ndarray, threshold: float) -> np.ndarray:
 
 def same_meaning(meanings: Meanings, rows: np.ndarray, others: np.ndarray) -> np.ndarray:
     """For each pair of rows, whether they have equally many negations and differ by no antonyms."""
-    return (meanings.negations[rows] == meanings.negations[others]) & ~_opposed_pairs(
-        _Words.of(meanings), rows, others
-    )
+    opposed = _opposed_pairs(_Words.of(meanings), rows, others)
+    return np.asarray((meanings.negations[rows] == meanings.negations[others]) & ~opposed)
 
 
 @kernel
@@ -178,7 +177,7 @@ def _first_twin(sets: _Sets, words: _Words, index: _Index, row: int, twin: int) 
                 apart = _count_bits(a ^ sketches[other, 0]) + _count_bits(b ^ sketches[other, 1])
                 apart += _count_bits(c ^ sketches[other, 2]) + _count_bits(d ^ sketches[other, 3])
                 if apart <= most_apart and _duplicates(sets, words, row, np.int64(other)):
-                    twin = np.int64(other)
+                    twin = int(other)
     return twin
 
 
@@ -207,7 +206,7 @@ def _insert(sets: _Sets, index: _Index, row: int) -> None:
 
 
 @kernel
-def _duplicates(sets: _Sets, words: _Words, row: int, other: int) -> bool:
+def _duplicates(sets: _Sets, words: _Words, row: int, other: int | np.int64) -> bool:
     """The full check of one pair."""
     if words.negations[row] != words.negations[other]:
         return False
@@ -225,7 +224,7 @@ def _duplicates(sets: _Sets, words: _Words, row: int, other: int) -> bool:
 
 
 @kernel
-def _opposed(words: _Words, row: int, other: int) -> bool:
+def _opposed(words: _Words, row: int, other: int | np.int64) -> bool:
     """Whether `row` holds some word more often than `other` does, and an antonym of it less often."""
     ours = words.words[words.starts[row] : words.stops[row]]
     theirs = words.words[words.starts[other] : words.stops[other]]

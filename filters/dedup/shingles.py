@@ -94,7 +94,7 @@ def _bigrams(
             continue
         first, stop = starts[row], starts[row + 1]
         if stop - first < 2:  # a key with no bigram stands for itself, so that it matches only an equal key
-            tokens[count] = _scramble(np.int64(codes[first]) if stop > first else 0)
+            tokens[count] = _scramble(int(codes[first]) if stop > first else 0)
             count += 1
         for at in range(first, stop - 1):
             bigram = np.int64(codes[np.uint64(at)]) << 21 | codes[np.uint64(at + 1)]
