@@ -8,9 +8,10 @@ EMOJI = "\u20d0-\u20ff↔-↙↩↪⌚⌛⌨⏏⏩-⏺Ⓜ▪▫▶◀◻-◾☀-
 # Inside a sentence these are read as words (🐏性, 🈶人), so it would not be whole without them.
 READ_ALOUD = "🐎🐴🐏🐑🐸🐔🐮💊🈶🈚➗🌿🌶"
 REBUS = (
-    f"[{HANZI}][{READ_ALOUD}][{HANZI}]|[🈶🈚][{HANZI}]|➕[油班入上个我群微薇]|[🛰🐧][ :：]*[{LATIN}0-9_]{{5}}"
+    f"[{HANZI}][{READ_ALOUD}][{HANZI}]|[🈶🈚][{HANZI}]|➕[油班入上个我群微薇]"
+    f"|[🛰🐧🍠][ :：号]*[{LATIN}0-9_]{{5}}"
 )
-REBUS_SIGNS = f"{READ_ALOUD}➕🛰🐧"
+REBUS_SIGNS = f"{READ_ALOUD}➕🛰🐧🍠"
 PLUS = f"([{HANZI}{LATIN}0-9] ?)➕( ?[{HANZI}{LATIN}0-9])|➕([{LATIN}0-9])"
 EMOJI_RUN = f"(?:[{EMOJI}][♂♀]?)+"
 # Between hanzi an emoji stands for a pause, unless a particle follows it.
@@ -32,13 +33,19 @@ _COMMON = any_of(
     "打call 20[12]\\d 好喜欢 好爱哦 羞嗒嗒 微风 狗子 鸡腿 墨镜 星光 许愿 白蜡烛 爱心发光 江南style 求关注 "
     "有、厉害 带感 围脖 好囧 好棒 悲催 吐血 痛苦 紧张 撒花 送花花 抱一抱 苦涩 叹气 社会社会 让我看看 "
     "脱单doge "
-    "藏狐 热 困惑 快哭了 感动 送心 来看我 不看 泣不成声 尬笑 赞R 舔屏 憧憬 污 哇 哇哈哈 加一 打脸 天啊 冷汗"
+    "藏狐 热 困惑 快哭了 感动 送心 来看我 不看 泣不成声 尬笑 赞R 舔屏 憧憬 污 哇 哇哈哈 加一 打脸 天啊 冷汗 "
+    "一键三连 音乐 "
+)
+_WECHAT_ENGLISH = any_of(
+    "Smile Grimace Drool Scowl Sob Shy Cry Awkward Angry Tongue Grin Frown Chuckle Joyful Slight Smug Panic "
+    "Sweat Laugh Shocked Dizzy Speechless Clap Trick Whimper Kiss Facepalm Smirk Smart Concerned Hey Lol "
+    "Emm Onlooker GoForIt Doge Wow Respect Hug Heart Rose ThumbsUp Shake Peace Salute Worship Party"
 )
 _WORD = f"{HANZI}{LATIN}0-9"
 _FROM_A_PACK = (
     rf"[{_WORD}][{_WORD}，！ ]*_[{_WORD}！？~]+|[a-z]{{2,4}}[{HANZI}]{{1,4}}\d?|[a-z]:\d+ ?"
     rf"|s:[{_WORD}]+(?::[^\[\] ]+)?|(?:em|ac|emoji|face|tb):?\d+:?|:[{_WORD}_]+:?|/(?:cp|[{HANZI}]{{1,3}})|cp"
-    f"|[{_WORD}]*[{HANZI}][RH]|[{_WORD}]+-圣诞"
+    f"|[{_WORD}]*[{HANZI}][RH]|[{_WORD}]+-圣诞|{_WECHAT_ENGLISH}"
 )
 _NAME = rf"[{HANZI}{LATIN}][{_WORD}\-!！]{{1,7}}"
 _PAUSE = r" ，。！？,.!?~～…；#"
@@ -112,12 +119,13 @@ _EYE = "(?:[→←^＾>＞<＜=＝⊙●◎╥┬〒≧≦≥≤￣ˉ╰╯눈�
 BARE_FACE = (
     rf"(?:{_EYE}[{MOUTHS}]+{_EYE}|[\^＾][oO0q3vw. -]?[\^＾]|[=＝][ .。][=＝](?:b\b)?|[=＝][口皿w][=＝]"
     r"|- -\B|-[.。]-|[>＞](?:[.．3wvoO口▽]|[/／\\]+)[<＜]|/_\\|(?:==|><|=[03]=)$)[|#]*"
+    r"|¯?\\_[(（]ツ[)）]_/¯?|︶︿︶"
 )
 DIZZY_FACE = "[@＠][_＿.﹏]+[@＠]"
 # Faces of letters. Beside another Latin word, or after a verb that takes it, one may be a name: Adobe XD.
 LETTER_FACE = (
     r"\b(?:[xX][dD]+|Q[AWVUOwvuoa]Q|q[awvu]q|T[AWVOwvoa]T|O[AwvW]O|o[wv]o|[Uu]w[Uu]|(?i:or[z2]+)|OT[ZLz]"
-    r"|[QTqtOo0][_＿﹏▽ω^口皿]+[QTqtOo0]|[QTOo]\.[QTOo])\b|囧rz"
+    r"|[QTqtOo0][_＿﹏▽ω^口皿]+[QTqtOo0]|[QTOo]\.[QTOo]|T T)\b|囧rz"
 )
 LETTERS_AS_A_NAME = (
     rf"(?:[{LATIN}]{{2}} |[用学叫.])(?i:xd|tat|ovo|oao)\b"
@@ -128,7 +136,7 @@ BRACKET_OPEN = r"[(（][^)）]*[:;]-?\)"
 # On PTT, QQ is a crying face. Elsewhere it is the messenger, so a clause must end before it,
 # or the row be in Traditional characters.
 CRYING = (
-    "([了啊喔啦惹耶欸吧吗嗎呢呀哦嘛哭惨慘怜憐们們] ?|[难難][过過] ?|可惜 ?"
+    "([了啊喔啦惹耶欸吧吗嗎呢呀哦嘛哭惨慘怜憐们們] ?|好想[吃喝去要看][^A-Za-z]*|[难難][过過] ?|可惜 ?"
     "|[這們個麼沒來還說對會為國時過買錢難灣點嗚][^A-Za-z]*)QQ+($|[ ，。！？])"
 )
 MESSENGER = "(?:[用加上开玩聊登录陆载删装册掉弃盗换成到有我你他她]|忘记?)了 ?QQ|[用加上玩的個聊和跟] ?QQ|微信"

@@ -30,10 +30,12 @@ MARKDOWN_LINE = (
     rf"([{HANZI}“「《{PICTURES}]|\*\*|- |[{LATIN}]{{2}}|\d+[.、] )|^\*([{HANZI}“][^*]*)$"
 )
 TOPIC_WITH_SPACES = "^ *# [^#]*#"
-EMPHASIS = r"\*\*([^* ](?:[^*]*[^* ])?)\*\*|^==([^= ][^=]*)==|`([A-Za-z][\w.()]{2,})`|\[\[([^\[\]|]+)\]\]"
-NO_EMPHASIS = (
-    r"\*\*\*|``|[他你]\*\*[的了]|[a-z0-9]\*\*[a-z0-9]"  # stars that hide a word, or raise to a power
+EMPHASIS = (
+    r"\*\*([^* ](?:[^*]*[^* ])?)\*\*"
+    rf"|==([{HANZI}“][^=]+[^= ])==|`([A-Za-z][\w.()]{{2,}})`|\[\[([^\[\]|]+)\]\]"
 )
+# Stars that hide a word or raise to a power, and the face == after a clause.
+NO_EMPHASIS = r"\*\*\*|``|[他你]\*\*[的了]|[a-z0-9]\*\*[a-z0-9]|[了啊吧呢吗嗎啦喔欸]==.*==$"
 BLOCK_ID = r"(?:(?:[>-] )?⏱ ?[\d :-]+| \^[0-9a-z]+(?:-[0-9a-z]+)+| \^[0-9a-z]{6,})+ *$"
 
 # Lines drawn with signs. Tildes and dots at the end are tone, and three stars may hide a word.
@@ -44,6 +46,8 @@ RULE_INSIDE = (
     rf"{_RULE} ?(?:我是)?(?:[{HANZI}]{{1,4}}的)?分[割隔界]线 ?{_RULE}"
     rf"|([{HANZI}。！？]) ?(?:[=＝━─═]{{3,}}|[-*]{{8,}}) ?([{HANZI}])"
 )
+
+EXCEL_BREAK = "_x000[9ADad]_"
 
 # These two are in Python's syntax.
 ENTITY = "&(?:amp;)*#?[A-Za-z0-9]{1,10};|&nbsp"

@@ -56,7 +56,7 @@ STRAY_HASH = f"^#([{HANZI}][^#]*)$|^([^#]*[{HANZI}{WIDE_MARKS}]) ?#$"
 SHARP = rf"(?:^|[^{LATIN}])[A-G]#|\d#[楼线号房]"
 
 # Books.
-_SQUARE_NOTE = r"(?:\[(?:\d{1,3}|注\d*)\]|［\d{1,3}］|〔\d{1,3}〕|【\d{1,3}】)"
+_SQUARE_NOTE = r"(?:\[(?:\^?\d{1,3}|注\d*)\]|［\d{1,3}］|〔\d{1,3}〕|【\d{1,3}】)"
 _ROUND_NOTE = r"(?:[①-⑳]|[(（]\d{1,2}[)）])"
 PICTURE = r"\[插图\]"
 FOOTNOTE = f"([{HANZI}{WIDE_MARKS}{CLOSERS}]){_SQUARE_NOTE}+"
@@ -65,19 +65,26 @@ ROUND_FOOTNOTE = f"([{HANZI}{CLOSERS}！？]){_ROUND_NOTE}+|(。){_ROUND_NOTE}+$
 LIST = f"(?:^|[ ：:；;，,。、（(】第图表式或和与见选是]){_ROUND_NOTE}.|{_ROUND_NOTE}班"
 TONED = "āáǎàēéěèīíǐìōóǒòūúǔùǖǘǚǜ"
 PINYIN = f"([{HANZI}])[(（][a-zü]{{0,4}}[{TONED}][a-zɡ]{{0,3}}[)）]"
+# A dictionary of xiehouyu explains a saying, or how to read a word of it. A pun, as in 照旧（舅）, stays.
+_READING = f"（[a-z]{{1,6}}(?: [a-z]{{1,6}}){{0,2}} ?(?:[{HANZI}][^（）]*)?）"
+GLOSS = (
+    f"^([{HANZI}，（）]+——[{HANZI}，；（）]+)（(?:①?比匕?喻|喻指|指|形容)[^（）]{{2,}}）?$"
+    f"|^([{HANZI}，]+){_READING}([{HANZI}，]*——)|^([{HANZI}，]+——[{HANZI}，]+){_READING}"
+)
 # A dictionary lists every answer that a xiehouyu has, but a speaker says one.
 _CLAUSE = f"[{HANZI}，（）]+"
 OTHER_ANSWERS = f"^({_CLAUSE}——{_CLAUSE})(?:[；;]{_CLAUSE})+$"
 OTHER_RIDDLES = rf"^(?:{_CLAUSE}\|)+({_CLAUSE}——)"
 
 _CHINESE_NUMBER = "[一二三四五六七八九十]"
-_ITEM = rf"(?:\d{{1,3}} ?[、．.)）]|[(（](?:\d{{1,2}}|{_CHINESE_NUMBER})[)）]|[①-⒛]、?|{_CHINESE_NUMBER}、)"
+_CHINESE_ITEM = f"(?:[二三四五六七八九]?十)?{_CHINESE_NUMBER}、"
+_ITEM = rf"(?:\d{{1,3}} ?[、．.)）]|[(（](?:\d{{1,2}}|{_CHINESE_NUMBER})[)）]|[①-⒛]、?|{_CHINESE_ITEM})"
 NUMBERS = "0-9①-⒛(（一二三四五六七八九十"
 NUMBERING = f"^{_ITEM} ?([{HANZI}“《])"
 # Numbers that are words (985、双一流), ranges (3、四月), and a list with more items to come.
 NOT_NUMBERING = (
     r"^(?:985|211|996|11[09]|120|233|315|360|404|520|555|618|666)"
-    rf"|^(?:\d+|{_CHINESE_NUMBER})、(?:{_CHINESE_NUMBER}|两)[、十百千万月年线级等楼号点岁季]"
+    rf"|^(?:\d+|{_CHINESE_NUMBER}+)、(?:{_CHINESE_NUMBER}|两)[、十百千万月年线级等楼号点岁季]"
     rf"|.\D{_ITEM}[ {HANZI}]"
 )
 
@@ -87,8 +94,13 @@ NEEDLESS_SPACE = f" +([{SPACED}]) *|([{SPACED}]) +|( ) +"
 NEEDLESS_COMMA = "([^，])，([。！？]|，[^，])"
 _DANGLING = " ，,、；;：:"
 NO_START = f"{_DANGLING}。”’）》」』•●◆◇■◎○·※★☆►❑➢➤⊙∷◌|»．□√✓║/"
-NO_END = f"{_DANGLING}@/|`“（(「《【\\"
+NO_END = f"{_DANGLING}@/|`“（(「《【\\●◆■ﾉ﹏"
 # Some keyboards put an apostrophe where the comma is, and people pause with it.
 APOSTROPHE_AS_PAUSE = f"^([^']*[{HANZI}])'+([{HANZI}][^']*)?$"
+BACKTICKS_AS_PAUSE = f"([{HANZI}])[`｀]+([{HANZI}])"
 EMPTY_BRACKETS = rf"(^|[^{LATIN}0-9])(?:[(（【\[] ?[)）】\]])+"
 ENCLOSED = '^(?:“([^“”]*)”?|([^“”]*)”|‘([^‘’]*)’|「([^「」]*)」|『([^『』]*)』|"([^"]*)"|【([^【】]*)】)$'
+# A highlight often starts or ends inside a quotation.
+HALF_A_PAIR = (
+    f"^([^‘’]*[{HANZI}。！？])’([^‘’{HANZI}{LATIN}][^‘’]*)?$|^([^‘’]*：)?‘([{HANZI}][^‘’']*)$|^([^【\\[]*)】$"
+)

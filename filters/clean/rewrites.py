@@ -51,12 +51,17 @@ _BRACKET = [Cue("(（")]
 _SLASH = [Cue("/／")]
 _LINK = [Cue(LATIN, ":：/"), Cue("wW", ".")]
 _CREDIT = words("来自 发自 送自 享自 编辑 表于 属地")
-_REPLY = words("回复 回覆 回復")
+_REPLY = words("回复 回覆 回復 Re")
 _RULE = [Cue(markup.STROKES, markup.STROKES), *words("** ##"), Cue(EDGE, "~～★☆—*")]
 _DATE = [Cue(EDGE, "12"), Cue("(（[【#", "0-9")]
 _EMOJI = [Cue(emo.EMOJI)]
 _FORUM = [Cue("#", "(（"), *words("(# {: /: _e (b")]
-_LETTER_FACE = [Cue("xX", "dD"), Cue("QqTtOoUu0", "AWVUOwvuoarRTt_＿﹏▽ω^口皿."), Cue("囧", "r")]
+_LETTER_FACE = [
+    Cue("xX", "dD"),
+    Cue("QqTtOoUu0", "AWVUOwvuoarRTt_＿﹏▽ω^口皿."),
+    Cue("囧", "r"),
+    Cue("T", " "),
+]
 _NOT_A_TOPIC = f"{noise.SHARP}|{personal.HASH_IN_AN_EMAIL}"
 _SPACE = [Cue(" ", f" {noise.SPACED}"), Cue(noise.SPACED, " ")]
 _QUOTE = [Cue(EDGE, '“‘「『"【'), Cue('”’」』"', EDGE)]
@@ -65,10 +70,11 @@ SIMPLIFY = Rewrite("simplify", [Cue(traditional_characters)], simplify, unless=M
 
 # Characters come first, so that the other patterns need to know only one form of each.
 _CHARACTERS = [
-    Rewrite("entity", [Cue("&")], replace_in_python(markup.ENTITY, markup.decode_entity)),
     Rewrite(
         "escape", [Cue("\\")], replace_in_python(markup.ESCAPE, markup.decode_escape), markup.TALK_OF_ESCAPES
     ),
+    Rewrite("escape", words("_x"), replace(markup.EXCEL_BREAK, " ")),
+    Rewrite("entity", [Cue("&")], replace_in_python(markup.ENTITY, markup.decode_entity)),
     Rewrite("topic", [Cue("\ue627")], replace(sites.SUPER_TOPIC_ICON, r"\1")),
     Rewrite("invisible", [Cue(INVISIBLE)], replace(rf"\x1b\[[\d;]*m|[{INVISIBLE}]")),
     Rewrite("space", [Cue(ODD_SPACES), Cue(" ", " ")], replace(f"[ {ODD_SPACES}]+", " ")),
@@ -99,7 +105,7 @@ _MARKUP = [
 # What the site, its client or other people wrote.
 _OTHERS = [
     Rewrite("reply", _REPLY, replace(noise.REPLY)),
-    Rewrite("reply", _REPLY, replace(personal.REPLY_TO, r"\1"), unless=personal.TALK_OF_A_REPLY),
+    Rewrite("reply", _REPLY, replace(personal.REPLY_TO, r"\2"), unless=personal.TALK_OF_A_REPLY),
     Rewrite("reply", [Cue("推噓嘘→", " ")], replace(sites.PUSH)),
     Rewrite("reply", [Cue(EDGE, "RF")], replace(sites.PTT_TITLE)),
     Rewrite("url", _LINK, replace(noise.URL_BEFORE_A_SIGN, r" \1")),
@@ -182,9 +188,10 @@ _TOPICS = [
 ]
 
 _BOOKS = [
-    Rewrite("footnote", [Cue("[［〔【", "0-9注")], replace(noise.FOOTNOTE, r"\1")),
+    Rewrite("footnote", [Cue("[［〔【", "0-9注^")], replace(noise.FOOTNOTE, r"\1")),
     Rewrite("footnote", [Cue("①-⑳"), *_BRACKET], replace(noise.ROUND_FOOTNOTE, r"\1\2"), unless=noise.LIST),
     Rewrite("pinyin", [Cue(noise.TONED)], replace(noise.PINYIN, r"\1")),
+    Rewrite("gloss", [Cue("（", "a-z比喻指形①")], replace(noise.GLOSS, r"\1\2\3\4")),
 ]
 
 _TIDYING = [
@@ -196,10 +203,12 @@ _TIDYING = [
     Rewrite("trim", [Cue(EDGE, noise.NO_START)], partial(pc.utf8_ltrim, characters=noise.NO_START)),
     Rewrite("trim", [Cue(noise.NO_END, EDGE)], partial(pc.utf8_rtrim, characters=noise.NO_END)),
     Rewrite("comma", [Cue(HANZI, "'")], replace(noise.APOSTROPHE_AS_PAUSE, r"\1 \2")),
+    Rewrite("comma", [Cue(HANZI, "`｀")], replace_twice(noise.BACKTICKS_AS_PAUSE, r"\1 \2")),
     Rewrite("answers", [Cue("|")], replace(noise.OTHER_RIDDLES, r"\1")),
     Rewrite("numbering", [Cue(EDGE, noise.NUMBERS)], replace(noise.NUMBERING, r"\1"), noise.NOT_NUMBERING),
     Rewrite("answers", [Cue("—", "—")], replace(noise.OTHER_ANSWERS, r"\1"), unless="^.{61}"),
     Rewrite("quotes", _QUOTE, replace(noise.ENCLOSED, r"\1\2\3\4\5\6\7")),
+    Rewrite("quotes", [Cue("‘’"), Cue("】", EDGE)], replace(noise.HALF_A_PAIR, r"\1\2\3\4\5")),
 ]
 
 REWRITES = [*_CHARACTERS, *_MARKUP, *_OTHERS, *_PICTURES, SIMPLIFY, *_TOPICS, *_BOOKS, *_TIDYING]

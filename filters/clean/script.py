@@ -34,7 +34,7 @@ _VERBS = (
 )
 # Each pattern opens with the character and then looks back, which `re` runs far more quickly.
 _PARTICLE = re.compile(
-    f"著(?:(?<=[{_VERBS}].)(?![名作称稱述者]|[书書]立|有《)"
+    f"著(?:(?<=[{_VERBS}].)(?![作称稱述者]|名(?![片字单單牌])|[书書]立|有《)"
     "|(?<![原名巨土显顯卓昭所编編专專论論合].)(?=[急凉涼迷火想呢])|(?<=[睡用找摸犯管够夠][不得].))"
 )
 _WRITTEN = re.compile(

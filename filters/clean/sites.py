@@ -14,9 +14,10 @@ SUPER_TOPIC_ICON = "\ue627 ?[^ #]{1,20}?(?:超话|$|([ #]))"
 SUPER_TOPIC = "^[^ ，。！？#看去个的在了进逛刷上这那注]{2,10}超话([ #])"
 
 # A video link shows as its owner's nickname, then 的微博视频.
-VIDEO_CUES = [Cue("博拍燃", "视視直故")]
+VIDEO_CUES = [Cue("博拍燃", "视視直故"), Cue("美秒", "拍")]
 VIDEO_LINK = (
-    rf"(?:([ 。！？!?…~～#】])|\bL){IN_NICKNAME}{{1,30}}的{VIDEO_KIND}($|[ #])|([ 。！？])L?{VIDEO_KIND} *$"
+    rf"(?:([ 。！？!?…~～#】])|\bL){IN_NICKNAME}{{1,30}}的{VIDEO_KIND}($|[ #])"
+    rf"|([ 。！？])(?:L?{VIDEO_KIND}|{IN_NICKNAME}{{1,20}}的[美秒]拍) *$"
 )
 # With nothing before it, no one can tell where the nickname starts.
 UNBOUNDED_VIDEO_LINK = f"的{VIDEO_KIND}(?:$|[ #])"
