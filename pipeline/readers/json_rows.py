@@ -17,10 +17,11 @@ ENVELOPES = {
 REPLIES = re.compile("comment|repl|child|answers|^hots|^subs?$|评论|評論|回复|回覆|楼中楼|跟帖|留言")
 # People, decorations, and the post that a row quotes. They may have a `text`, but are not rows.
 NOT_ROWS = re.compile(
-    r"\w*(?:user|author|member|owner|label|badge|tag|emote|emoji|topic|chapter|pic|picture|image|url|id)"
-    r"(?:s|list|info)?|paging|book|meta|notice|用户|作者|标签|(?:berepl|replyto|parent|quoted|retweet)\w*"
+    r"\w*(?:user|author|member|owner|label|badge|tag|emote|emoji|pic|picture|image)"
+    r"(?:s|list|info)?|paging|notice|用户|作者|标签|(?:berepl|replyto|parent|quoted|retweet)\w*"
 )
 STATUS = {"message", "msg"}  # beside the rows, these are an API's status
+INTRODUCTIONS = {"intro", "summary", "简介", "摘要"}  # of a book or a topic, whose rows lie deeper
 ROW_KEY = re.compile(r"^\D{0,3}\d|\d{3}")
 MONGO_TYPES = {"$numberLong", "$numberInt", "$numberDouble", "$numberDecimal", "$oid", "$date"}
 
@@ -119,6 +120,9 @@ class RowFinder:
     def _replies(self, row: Object, inner: Object) -> Iterator[Object | Fault]:
         """The rows nested in a row: under a key that names replies, or made like the row itself."""
         cells = row.keys() - inner.keys()
+        only_introduces = all(
+            plain(key) in INTRODUCTIONS for key in row if self.is_text(key) and type(row[key]) is str
+        )
         for key, item in inner.items():
             if not item or not may_hold_rows(key) or isinstance(row[key], str):
                 continue
@@ -128,9 +132,10 @@ class RowFinder:
                     if named and columns.HAN.search(reply):
                         yield {"text": reply}
                 elif self._is_row(reply):
-                    if named or has_likes(reply) or 2 * len(cells & reply.keys()) >= len(cells):
+                    alike = has_likes(reply) or 2 * len(cells & reply.keys()) >= len(cells)
+                    if named or alike or only_introduces:
                         yield from self.rows(reply)
-                elif named and self._holds_rows(reply):
+                elif (named or only_introduces) and self._holds_rows(reply):
                     yield from self.rows(reply)
 
     def _from_columns(self, inner: Object) -> list[Object]:

@@ -10,14 +10,14 @@ from caifeng.pipeline.readers.notes import without_note_numbers
 from caifeng.pipeline.readers.sheet import Record
 
 SAMPLE_LINES = 1000
-# A line of a record, a log, subtitles or a program.
+# A line of a record, a log, subtitles or a program. Comments do come as <p> elements.
 STRUCTURE = re.compile(
     r"""\W{0,2}(?:\d{4}[-/]\d\d?[-/]\d\d?[ T]+)?\d\d?:\d\d[:.]\d\d"""  # opens with a time
     r"""|.*[,;|\t]\s*"?(?:\d{4}[-/]\d\d?[-/]\d\d?|\d{6,}"?\s*(?:[,;|\t]|$))"""  # has a date or an id cell
     r"""|"?\d+"?[,;|\t].*[,;|\t]|.*\t.*\S\t\S"""  # has several cells
     r"""|(?:- +)?["']?[A-Za-z_][\w.-]*["']?\s*[:=]\s*\S(?<!/)"""  # has a key
     r"""|(?:用户|微博|评论|发布|点赞|转发)[^：:，]{0,4}[：:]|(?:昵称|时间|作者|内容|IP属地)[：:]"""
-    r"""|[(\[{].*['"].*[)\]}][,;]?$|.*[{}]$|</?[a-z]\w*[^<>]*>.*</\w+>$""",
+    r"""|[(\[{].*['"].*[)\]}][,;]?$|.*[{}]$|(?!<p>)</?[a-z]\w*[^<>]*>.*</\w+>$""",
     re.ASCII,
 )
 CHAPTER = re.compile(

@@ -81,6 +81,8 @@ def test_weread_s_answers_are_highlights(read, write):
     marks = [{"markText": A, "type": 1}, {"markText": "第一章", "type": 0}]
     own = {"synckey": 1, "updated": marks, "book": {"title": "山居笔记", "intro": "一本好书"}}
     assert highlights(read(write("a.json", json.dumps(own)))) == [A]
+    saved = [{"title": "山居笔记", "intro": "一本好书", "chapters": [{"title": "第一章", "marks": marks}]}]
+    assert highlights(read(write("b.json", json.dumps(saved)))) == [A]
 
 
 @pytest.mark.parametrize(

@@ -122,6 +122,12 @@ def test_nested_objects_are_rows_only_if_they_are_replies(read, write, name, mor
     assert (got.texts, got.aside) == ([A, *texts], [])
 
 
+def test_weibo_crawler_s_json_gives_posts_and_no_profile(read, write):
+    posts = [{"text": A, "attitudes_count": 12, "retweet": {"text": B, "attitudes_count": 900}}]
+    content = json.dumps({"user": {"screen_name": "某人", "description": C}, "weibo": posts})
+    assert read(write("a.json", content)).liked == [(A, 12)]
+
+
 def test_a_stray_quote_swallows_no_rows(read, write):
     assert read(DATA / "stray_quote.tsv").liked[1:-1] == list(SIX.items())
     commas = write("a.csv", (DATA / "stray_quote.tsv").read_text("utf-8").replace("\t", ","))

@@ -69,6 +69,7 @@ SHAPES = {
         [{"text": t, "stats": {"digg_count": n}, "user": {"likes": 9}} for t, n in BOTH]
     ),
     "two-rows.csv": f"序号,评论内容,互动,\n,,点赞数,回复数\n1,{A},12,0\n2,{B},3,1\n",
+    "titled-rows.csv": f"评论导出,,,\n\n序号,评论内容,互动,\n,,点赞数,回复数\n1,{A},12,0\n2,{B},3,1\n",
     "two-words.csv": f"评论,,用户,\n内容,点赞数,昵称,获赞数\n{A},12,甲,70\n{B},3,乙,80\n",
     "two-languages.csv": f"content,likes\n内容,点赞数\n{A},12\n{B},3\n",
     "numbered.csv": f"内容,评论1内容,评论1点赞,评论2内容,评论2点赞,评论3内容\n{C},{A},12,{B},3,\n",
@@ -149,7 +150,7 @@ def test_the_halves_of_a_xiehouyu_are_joined(read, write):
 
 @pytest.mark.parametrize("name", ["a.txt", "a.csv"])
 def test_prose_is_not_taken_for_structure(read, write, name):
-    lines = [f"[doge]{A}", f'"{A}"他说', f"回复,{C}", f'"{C}', C]
+    lines = [f"[doge]{A}", f'"{A}"他说', f"回复,{C}", f'"{C}', C, *[f"<p>{B}</p>"] * 3]
     assert read(write(name, "\n".join(lines))).texts == lines
 
 
