@@ -7,13 +7,15 @@ if TYPE_CHECKING:
     from caifeng.pipeline.dialogue.replying import reply
     from caifeng.pipeline.project import Project
     from caifeng.pipeline.readers import ReadOptions
+    from caifeng.pipeline.review import Review
     from caifeng.pipeline.settings import Settings
     from caifeng.pipeline.standalone import curate
 
-__all__ = ["Project", "ReadOptions", "Settings", "curate", "reply"]
+__all__ = ["Project", "ReadOptions", "Review", "Settings", "curate", "reply"]
 _HOMES = {
     "Project": "project",
     "ReadOptions": "readers",
+    "Review": "review",
     "Settings": "settings",
     "curate": "standalone",
     "reply": "dialogue.replying",

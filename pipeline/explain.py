@@ -157,15 +157,17 @@ def _walk(
                 row["id"]: replace(whole, text=row["text"], steps=list(whole.steps)) for row in outcomes
             }
         for row in outcomes:
-            _record(pieces[row["id"]], stage, row, setup)
+            _record(pieces[row["id"]], stage, row, setup, rescued=bool(judged.tally.rescued))
         onward += (
             [judged.kept] if stage.rewrites else [judged.kept, conform(judged.rejected, judged.kept.schema)]
         )
     return pieces, pa.concat_tables(onward) if onward else rows[:0]
 
 
-def _record(piece: Piece, stage: Stage, row: dict[str, Any], setup: Setup) -> None:
+def _record(piece: Piece, stage: Stage, row: dict[str, Any], setup: Setup, *, rescued: bool) -> None:
     evidence = stage.explain(row, setup)
+    if rescued and row["text"] in setup.reviewed.sentences:
+        evidence = evidence._replace(summary="; ".join(filter(None, ["rescued in review", evidence.summary])))
     reason, detail = (None, None) if evidence.kept_already else (row["reason"], row["detail"])
     reached = piece.dropped is None
     piece.steps.append(

@@ -28,6 +28,7 @@ COMMANDS = {
         "status": ("project", "Show what the project holds and what is out of date."),
         "report": ("inspect", "Write report.html."),
         "explain": ("inspect", "Walk a sentence through the stages."),
+        "review": ("review", "Accept, reject and edit pairs and sentences, on a page or in a sheet."),
         "forget": ("forget", "Remove a batch, a source or given texts for good."),
     },
     STAGES: {

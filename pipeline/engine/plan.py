@@ -2,8 +2,8 @@
 
 import json
 import shutil
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
 from functools import cache
 from pathlib import Path
 
@@ -22,6 +22,7 @@ from caifeng.pipeline.storage.layout import CACHE, CONTEXTS, KEPT, RAW, REJECTED
 from caifeng.pipeline.storage.parts import PartCache, read_part, unpacked_size
 from caifeng.pipeline.storage.signatures import sign
 from caifeng.pipeline.storage.store import Store
+from caifeng.pipeline.storage.verdicts import Reviewed, Verdict, VerdictLog, sign_verdicts
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +32,8 @@ class Part:
     batch: Batch
     path: Path
     signatures: dict[str, str]  # by stage
+    unaided: dict[str, str] = field(default_factory=dict)  # the same, as if no row were rescued in review
+    scores: dict[str, str] = field(default_factory=dict)  # those of a stage's scores
 
     @property
     def batch_number(self) -> int:
@@ -43,8 +46,12 @@ class Part:
     def size(self) -> int:
         return unpacked_size(self.path)
 
+    @property
+    def name(self) -> str:
+        return f"{self.batch.folder_name}-{self.path.name.split('.')[0]}"
+
     def stem(self, stage: str) -> str:
-        return f"{self.batch.folder_name}-{self.path.name.split('.')[0]}.{self.signatures[stage]}"
+        return f"{self.name}.{self.signatures[stage]}"
 
 
 class Plan:
@@ -54,14 +61,22 @@ class Plan:
     """
 
     def __init__(
-        self, store: Store, settings: Settings, skip: Iterable[str] = (), progress: Progress | None = None
+        self,
+        store: Store,
+        settings: Settings,
+        skip: Iterable[str] = (),
+        progress: Progress | None = None,
+        verdicts: Iterable[Verdict] | None = None,
     ) -> None:
         self.store, self.skipped, root = store, sorted(set(listed(skip))), store.root
         self.settings = replace(
             settings, stages={name: versioned(own) for name, own in settings.stages.items()}
         )
         contexts = ContextCache(root / CONTEXTS)
-        self.setup = Setup(self.settings, progress or Progress(), store.tombstones(), contexts)
+        reviewed = Reviewed(VerdictLog(root).read() if verdicts is None else verdicts, settings.clean)
+        self.setup = Setup(
+            self.settings, progress or Progress(), store.tombstones(), contexts, reviewed=reviewed
+        )
         self.stages = stages_except(self.setup, self.skipped)
         self.batches = store.batches()
         self.parts = [
@@ -70,9 +85,12 @@ class Plan:
             for name, rows in batch.parts.items()
         ]
         self.find_parts()
-        self._score_signatures: dict[str, str] = {}
+        texts = {part: part.signatures[RAW] for part in self.parts}
+        for part in self.parts:
+            part.unaided[RAW] = part.signatures[RAW]
         for stage in self.stages.values():
-            self._sign(stage)
+            self._sign(stage, texts)
+        self.setup = replace(self.setup, rescues=self._rescues(all_stages(self.settings)))
 
     def find_parts(self) -> None:
         """Look at the folders afresh."""
@@ -166,32 +184,53 @@ class Plan:
         return Tally(**json.loads(footer.metadata[b"tally"]))
 
     def _scores_stem(self, stage: str, part: Part) -> str:
-        name, signature = part.stem(self.before(stage)).split(".")
-        return f"{name}.{sign(signature, self._score_signatures[stage])}"
+        return f"{part.name}.{part.scores[stage]}"
 
-    def _sign(self, stage: Stage) -> None:
+    def _sign(self, stage: Stage, texts: dict[Part, str]) -> None:
+        """`texts` signs what each id's text is so far, which is all that a score depends on."""
+
         @cache
         def signed(kinds: tuple[str, ...], source: str | None = None) -> str:
             settings = self.settings if source is None else self.settings.for_source(source)
             return stage.sign(replace(self.setup, settings=settings), kinds)
 
         signed(())  # a missing model or file is named even if there are no rows yet
-        before = self.before(stage.name)
-        so_far = self._cumulative(before) if stage.cumulative else {}
+        own: dict[Part, object] = {}
         for part in self.parts:
             kinds = tuple(part.batch.kinds)
             sources = (source for source in part.batch.sources if source in self.settings.per_source)
             unusual = [(one, signed(kinds, one)) for one in sources if signed(kinds, one) != signed(kinds)]
-            part.signatures[stage.name] = sign(
-                part.signatures[before], signed(kinds), unusual, so_far.get(part.batch.number)
-            )
+            own[part] = signed(kinds), unusual
+        self._chain(stage, own, lambda part: part.unaided)
+        rescued = [sign_verdicts(one.verdicts) for one in self._rescues([stage]).values()]
+        self._chain(stage, {part: (own[part], rescued) for part in own}, lambda part: part.signatures)
+        if stage.rewrites:
+            texts |= {part: sign(texts[part], own[part]) for part in own}
         if stage.scorer:
-            scoring = stage.scorer(self.settings).scoring_signature()
-            self._score_signatures[stage.name] = sign(stage.code_signature(), scoring)
+            scoring = sign(stage.code_signature(), stage.scorer(self.settings).scoring_signature())
+            for part in self.parts:
+                part.scores[stage.name] = sign(texts[part], scoring)
 
-    def _cumulative(self, stage: str) -> dict[int, str]:
-        """For each batch, a signature of its rows and all earlier ones."""
-        signature, by_batch = "", {}
+    def _chain(
+        self, stage: Stage, own: Mapping[Part, object], signatures: Callable[[Part], dict[str, str]]
+    ) -> None:
+        """Sign each part's input with its `own`. A cumulative stage reads all batches up to the part's."""
+        before, so_far, by_batch = self.before(stage.name), "", {}
+        for part in self.parts if stage.cumulative else []:
+            by_batch[part.batch_number] = so_far = sign(so_far, signatures(part)[before])
         for part in self.parts:
-            by_batch[part.batch.number] = signature = sign(signature, part.signatures[stage])
-        return by_batch
+            signatures(part)[stage.name] = sign(
+                signatures(part)[before], own[part], by_batch.get(part.batch_number)
+            )
+
+    def _rescues(self, stages: Iterable[Stage]) -> dict[str, Reviewed]:
+        """For each stage, the accepted rows that it is not known to keep by itself."""
+        rescues = {}
+        for stage in (stage for stage in stages if not stage.final):
+            unaided = {part.unaided.get(stage.name) for part in self.parts}
+            accepted = (
+                one for one in self.setup.reviewed.accepted if one.subject == "pair" or not stage.pairs
+            )
+            if doubtful := [one for one in accepted if unaided.isdisjoint(one.passed)]:
+                rescues[stage.name] = Reviewed(doubtful, self.settings.clean)
+        return rescues

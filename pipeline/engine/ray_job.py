@@ -15,6 +15,7 @@ from caifeng.pipeline.engine.plan import Plan
 from caifeng.pipeline.settings import Settings
 from caifeng.pipeline.storage.signatures import sign
 from caifeng.pipeline.storage.store import Store
+from caifeng.pipeline.storage.verdicts import Verdict
 
 
 def edition_reader() -> Callable[[], str]:
@@ -40,6 +41,7 @@ class RayJob:
     root: Path = field(compare=False)
     settings: Settings = field(compare=False)
     skip: list[str] = field(compare=False)
+    verdicts: list[Verdict] = field(compare=False)  # as the run began: more may be given meanwhile
     edition: str = field(compare=False)
     signature: str = field(compare=False)
 
@@ -50,6 +52,7 @@ class RayJob:
             plan.store.root.absolute(),
             plan.settings.anchored(Path.cwd()),
             plan.skipped,
+            plan.setup.reviewed.verdicts,
             edition_reader()(),
             _signature(plan),
         )
@@ -75,7 +78,7 @@ def plan_on_worker(job: RayJob) -> Plan:
             "node, and run Ray as the same user."
         )
     try:
-        plan = Plan(Store(job.root), job.settings, job.skip)
+        plan = Plan(Store(job.root), job.settings, job.skip, verdicts=job.verdicts)
     except CaifengError as error:
         raise CaifengError(f"on the Ray node {node}, {error}") from None
     if _signature(plan) != job.signature:

@@ -1,15 +1,17 @@
 """The one driver: it takes parts through stages, wherever those parts are held."""
 
 import itertools
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
 from typing import Generic, Protocol, TypeVar
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from caifeng.pipeline.schema import column
 from caifeng.pipeline.stages.funnel import Judged
+from caifeng.pipeline.stages.review import rescue
 from caifeng.pipeline.stages.stage import Input, Setup, Stage
 from caifeng.pipeline.threads import default_workers, grouped, in_order
 
@@ -89,19 +91,26 @@ class Runner(Generic[Part]):
             inputs = [Input.of(rows[p], p.batch_number, self._scores(name, p, rows[p])) for p in due]
             kept = {}
             for part, judged in zip(
-                due, plan.stages[name].judge(inputs, self.setup) if due else [], strict=True
+                due, _judge(plan.stages[name], inputs, self.setup) if due else [], strict=True
             ):
                 if judged:
                     plan.save(name, part, judged)
                     kept[part] = judged.kept
 
     def _scores(self, name: str, part: Part, rows: pa.Table) -> pa.Table | None:
+        """Stored scores are found by id, so when an earlier stage keeps more rows, only those are scored."""
         if not (scorer := self.plan.stages[name].scorer):
             return None
-        if (scores := self.plan.read_scores(name, part)) is None:
-            scores = scorer(self.setup.settings).score(column(rows, "text"))
-            self.plan.save_scores(name, part, scores)
-        return scores
+
+        def score(some: pa.Table) -> pa.Table:
+            return scorer(self.setup.settings).score(column(some, "text")).append_column("id", some["id"])
+
+        if (known := self.plan.read_scores(name, part)) is None:
+            self.plan.save_scores(name, part, scores := score(rows))
+            return scores
+        if len(new := rows.filter(pc.invert(pc.is_in(rows["id"], column(known, "id"))))):
+            self.plan.save_scores(name, part, known := pa.concat_tables([known, score(new)]))
+        return known.take(pc.index_in(rows["id"], column(known, "id"))).combine_chunks()
 
     def _run_on_all(self, stage: Stage) -> None:
         plan, setup = self.plan, self.setup
@@ -118,7 +127,7 @@ class Runner(Generic[Part]):
             if judged and not plan.is_done(stage.name, part):
                 plan.save(stage.name, part, judged)
 
-        results = stage.judge([self._input(plan.before(stage.name), part) for part in parts], setup)
+        results = _judge(stage, [self._input(plan.before(stage.name), part) for part in parts], setup)
         self._follow(
             stage.name, parts, in_order(save, zip(parts, results, strict=True), setup.settings.workers)
         )
@@ -135,3 +144,7 @@ class Runner(Generic[Part]):
             with closing(done), self.setup.progress.task(name, sum(part.rows for part in parts)) as advance:
                 for _, part in zip(done, parts, strict=True):
                     advance(part.rows)
+
+
+def _judge(stage: Stage, parts: Sequence[Input], setup: Setup) -> Iterator[Judged | None]:
+    return (judged and rescue(stage, judged, setup) for judged in stage.judge(parts, setup))

@@ -18,6 +18,7 @@ from caifeng.pipeline.export.versions import outdated_ids
 from caifeng.pipeline.schema import PAIR, SCORED, column, conform, stacked
 from caifeng.pipeline.stages import all_stages, stages_except
 from caifeng.pipeline.stages.funnel import Funnel, nothing_kept
+from caifeng.pipeline.stages.review import accepted_pairs
 from caifeng.pipeline.storage.layout import RAW
 from caifeng.pipeline.storage.signatures import Code, sign, sign_code, sign_fields
 from caifeng.pipeline.threads import in_order
@@ -42,7 +43,8 @@ class Exporter:
         self.paired = None if not plan.last_pairing or plan.pending(plan.last_pairing) else plan.last_pairing
         self._contexts = plan.setup.contexts.files()
         self._unfinished = []  # the stages to take earlier contexts through
-        if not self.paired and (self._contexts or (read_manifest(self.root) or {}).get("pairs")):
+        has_pairs = plan.setup.reviewed.on_pairs or (read_manifest(self.root) or {}).get("pairs")
+        if not self.paired and (self._contexts or has_pairs):
             pairing = next(stage for stage in all_stages(self.settings) if stage.pairs)
             skipped = [name for name in plan.skipped if name != pairing.name]
             self._unfinished = [stage for stage in stages_except(plan.setup, skipped).values() if stage.pairs]
@@ -89,7 +91,8 @@ class Exporter:
     def _earlier_pairs(self, sentences: pa.Table) -> pa.Table:
         if not self._unfinished:
             return PAIR.empty_table()
-        setup = replace(self.plan.setup, generate=False, earlier_pairs=read_export(self.root, "pairs"))
+        earlier = stacked(PAIR, [accepted_pairs(self.plan.setup.reviewed), read_export(self.root, "pairs")])
+        setup = replace(self.plan.setup, generate=False, earlier_pairs=earlier)
         pairs = stacked(PAIR, MemoryPlan(self._unfinished, [MemoryPart(sentences)], setup).run().kept())
         return pairs.take(pc.sort_indices(pc.index_in(pairs["id"], column(sentences, "id")))).combine_chunks()
 

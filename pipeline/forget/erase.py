@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from caifeng import CaifengError
+from caifeng.atomic import draft_of
 from caifeng.pipeline.crawl.forget import forget_crawled
 from caifeng.pipeline.engine.plan import Plan
 from caifeng.pipeline.engine.runner import Runner
@@ -17,6 +18,7 @@ from caifeng.pipeline.export.folder import prune_export, read_export
 from caifeng.pipeline.export.manifest import last_skipped
 from caifeng.pipeline.forget.request import Request
 from caifeng.pipeline.forget.retrievers import erase_from_retrievers, retriever_folders
+from caifeng.pipeline.forget.verdicts import remaining_verdicts
 from caifeng.pipeline.progress import Progress
 from caifeng.pipeline.publish import publish
 from caifeng.pipeline.report import write_report
@@ -28,6 +30,7 @@ from caifeng.pipeline.storage.contexts import ContextCache, blank_forgotten
 from caifeng.pipeline.storage.layout import CONTEXTS, KEPT, REJECTED, REPORT
 from caifeng.pipeline.storage.parts import is_whole, read_part
 from caifeng.pipeline.storage.store import Store
+from caifeng.pipeline.storage.verdicts import VerdictLog
 
 
 def finish(store: Store, settings: Settings, progress: Progress) -> int:
@@ -64,6 +67,7 @@ class Eraser:
         digests = [batch.digest for batch in self._readable() if batch.number in self.request.batches]
         forget_crawled(store, self.request.crawled, digests)
         sizes = {batch.number: batch.rows for batch in self._readable()}
+        self._erase_verdicts()
         self._erase_derived()
         for number in self.request.batches:
             store.empty_batch(number)
@@ -73,6 +77,21 @@ class Eraser:
             elif self._is_searched(batch):
                 store.rewrite_batch(batch, self._without_named)
         return sum(rows - store.batch(number).rows for number, rows in sizes.items())
+
+    def _erase_verdicts(self) -> None:
+        log = VerdictLog(self.store.root)
+        with log.locked():  # a verdict that is being given lands before this, or sees the request
+            draft_of(log.path).unlink(missing_ok=True)
+            if not log.path.exists():
+                return
+            judged = pc.field("text").isin(pa.array([one.raw for one in log.read()], pa.string()))
+            gone, left = set(), set()
+            for _, going, staying in self._sorted_rows():
+                gone |= set(going.filter(judged)["text"].to_pylist())
+                left |= set(staying.filter(judged)["text"].to_pylist())
+            log.rewrite(
+                lambda old: remaining_verdicts(old, self.tombstones, self.request.batches, gone, left)
+            )
 
     def _erase_derived(self) -> None:
         root = self.store.root

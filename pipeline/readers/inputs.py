@@ -12,7 +12,7 @@ from pathlib import Path, PurePosixPath
 from caifeng import CaifengError
 from caifeng.pipeline.readers import limits
 from caifeng.pipeline.readers.files import COMPRESSED, File, log, shown, shown_path
-from caifeng.pipeline.storage.layout import FILE, MARKER, OWNED
+from caifeng.pipeline.storage.layout import FILE, MARKER, OWNED, VERDICTS
 
 READABLE = re.compile(
     r"(?!~\$|(readme|licen[cs]e)(?![a-z])|(manifest|dataset_dict|dataset_infos?)\.json$|cache-\w+\.arrow$)"
@@ -90,7 +90,8 @@ def _list_folder(folder: Path) -> tuple[list[PurePosixPath], list[str]]:
     found: list[PurePosixPath] = []
     passed: list[str] = []
     for parent, folders, names in os.walk(folder, onerror=refuse):
-        own = {MARKER, *OWNED} if {MARKER, FILE} <= set(names) else set()  # a project is not its own input
+        # A project is not its own input.
+        own = {MARKER, VERDICTS, *OWNED} if {MARKER, FILE} <= set(names) else set()
         closed = {
             name for name in folders if name.startswith(HIDDEN_FOLDERS) or Path(parent, name).is_symlink()
         }

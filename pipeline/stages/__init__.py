@@ -15,11 +15,24 @@ from caifeng.pipeline.stages.funnel import IMPORT
 from caifeng.pipeline.stages.length import LENGTH
 from caifeng.pipeline.stages.likes import LIKES
 from caifeng.pipeline.stages.own import own_stage
+from caifeng.pipeline.stages.review import REVIEW, REVIEW_PAIRS
 from caifeng.pipeline.stages.scored import QUALITY, TOXICITY
 from caifeng.pipeline.stages.stage import Setup, Stage
 from caifeng.pipeline.storage.layout import EXPORT, RAW
 
-STAGES = (LIKES, CLEAN, LENGTH, TOXICITY, QUALITY, DECONTAMINATE, DEDUP, BACKTRANSLATE, DECONTAMINATE_PAIRS)
+STAGES = (
+    LIKES,
+    CLEAN,
+    LENGTH,
+    TOXICITY,
+    QUALITY,
+    DECONTAMINATE,
+    DEDUP,
+    REVIEW,
+    BACKTRANSLATE,
+    REVIEW_PAIRS,
+    DECONTAMINATE_PAIRS,
+)
 
 
 def all_stages(settings: Settings) -> list[Stage]:

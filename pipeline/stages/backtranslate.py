@@ -19,7 +19,7 @@ from caifeng.pipeline.settings import Settings
 from caifeng.pipeline.stages.clean import CLEAN
 from caifeng.pipeline.stages.funnel import Judged
 from caifeng.pipeline.stages.scored import TOXICITY
-from caifeng.pipeline.stages.stage import Evidence, Input, Setup, Stage
+from caifeng.pipeline.stages.stage import Evidence, Input, Setup, Stage, Threshold
 from caifeng.pipeline.storage.contexts import blank_forgotten
 from caifeng.pipeline.storage.signatures import Code, sign_fields
 from caifeng.pipeline.threads import default_workers, in_order
@@ -184,6 +184,7 @@ BACKTRANSLATE = Stage(
     adds=("score", "context", "response", "model"),
     pairs=True,
     needs_all=True,
+    threshold=Threshold("min_score", "weak"),
     explain=_explain,
     detail_label="best context",
 )

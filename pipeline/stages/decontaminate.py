@@ -59,6 +59,7 @@ DECONTAMINATE = Stage(
     code=Code(("filters.dedup", "pipeline.stages.decontaminate")),
     signature=_signature,
     enabled=lambda setup: bool(setup.settings.decontaminate.files),
+    final=True,
     detail_label="match",
 )
 DECONTAMINATE_PAIRS = replace(

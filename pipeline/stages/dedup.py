@@ -13,6 +13,7 @@ from caifeng.pipeline.schema import column
 from caifeng.pipeline.stages.funnel import Judged
 from caifeng.pipeline.stages.stage import Evidence, Input, Setup, Stage
 from caifeng.pipeline.storage.signatures import Code
+from caifeng.pipeline.storage.verdicts import Reviewed
 from caifeng.pipeline.threads import in_order
 
 COMPARED = ["id", "text", "likes"]
@@ -42,11 +43,21 @@ def _twins(parts: Sequence[Input], setup: Setup) -> list[tuple[pa.Array, pa.Arra
     ids, texts = (rows[name].cast(pa.large_string()).combine_chunks() for name in ("id", "text"))
     del tables, rows
     found = setup.settings.dedup.twins(texts.take(order), settled)
+    if setup.reviewed.accepted:
+        _keep_accepted(found, texts.take(order), setup.reviewed)
     twins = np.empty_like(found)
     twins[order] = np.where(found < 0, -1, order[found])
     by_part = np.split(twins[settled:], np.cumsum(sizes)[:-1])
     places = (pa.array(own, mask=own < 0) for own in by_part)
     return [(ids.take(own).cast(pa.string()), texts.take(own).cast(pa.string())) for own in places]
+
+
+def _keep_accepted(twins: np.ndarray, texts: pa.Array, reviewed: Reviewed) -> None:
+    """The first row of each sentence that was accepted in review stays, and is the twin of its copies."""
+    places, first = np.flatnonzero(reviewed.accepts(texts)), dict[str, int]()
+    for place, text in zip(places.tolist(), texts.take(places).to_pylist(), strict=True):
+        twin = first.setdefault(reviewed.sentences[text].text, place)
+        twins[place] = -1 if twin == place else twin
 
 
 def _precedence(rows: pa.Table, settled: int, batches: list[int], sizes: list[int]) -> np.ndarray:

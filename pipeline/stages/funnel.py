@@ -20,6 +20,7 @@ class Tally:
     kept: int = 0
     rejected: int = 0
     unknown_likes: int = 0  # comments that `likes` passed unjudged
+    rescued: int = 0  # kept only because they were accepted in review
     reasons: dict[str, int] = field(default_factory=dict)
 
     @classmethod
@@ -45,7 +46,11 @@ class Tally:
         return self.kept + self.rejected
 
     def remarks(self) -> list[str]:
-        counts = {"splitting added {:,}": self.pieces, "{:,} passed with unknown likes": self.unknown_likes}
+        counts = {
+            "splitting added {:,}": self.pieces,
+            "{:,} passed with unknown likes": self.unknown_likes,
+            "{:,} rescued in review": self.rescued,
+        }
         return [remark.format(count) for remark, count in counts.items() if count]
 
     def main_reasons(self, most: int = 3) -> str:

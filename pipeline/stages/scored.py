@@ -9,7 +9,7 @@ import pyarrow as pa
 from caifeng.filters.quality.filter import REASONS
 from caifeng.pipeline.schema import with_columns
 from caifeng.pipeline.stages.funnel import Judged
-from caifeng.pipeline.stages.stage import Evidence, Input, Setup, Stage, by_source
+from caifeng.pipeline.stages.stage import Evidence, Input, Setup, Stage, Threshold, by_source
 from caifeng.pipeline.storage.signatures import Code, sign_fields
 
 SHOWN_DOUBT = 0.1  # `explain` names each reason that is at least this likely
@@ -71,4 +71,4 @@ def _explain_quality(row: dict[str, Any], setup: Setup) -> Evidence:
 
 
 TOXICITY = _scoring_stage("toxicity", _explain_toxicity)
-QUALITY = _scoring_stage("quality", _explain_quality, "score")
+QUALITY = replace(_scoring_stage("quality", _explain_quality, "score"), threshold=Threshold("threshold"))

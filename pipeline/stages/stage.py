@@ -1,6 +1,6 @@
 """What a stage is: one record, and what the runner hands to it."""
 
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
@@ -16,6 +16,7 @@ from caifeng.pipeline.stages.funnel import Judged
 from caifeng.pipeline.storage.contexts import ContextCache
 from caifeng.pipeline.storage.signatures import Code, sign, sign_code, sign_fields
 from caifeng.pipeline.storage.tombstones import Tombstones
+from caifeng.pipeline.storage.verdicts import Reviewed
 
 SHARED_CODE = Code(
     ("filters.codepoints", "filters.verdicts", "pipeline.schema", "pipeline.stages.funnel"), ("pyarrow",)
@@ -47,6 +48,8 @@ class Setup:
     # Writes the contexts of groups of sentences on other machines, and gives them in any order.
     write_elsewhere: Callable[[list[list[str]]], Generator[pa.Table, None, None]] | None = None
     settled: Sequence[Input] = ()  # what a `cumulative` stage kept of the earlier batches
+    reviewed: Reviewed = field(default_factory=Reviewed)
+    rescues: Mapping[str, Reviewed] = field(default_factory=dict)  # by stage: accepted rows it might drop
 
 
 class Scorer(Protocol):
@@ -69,6 +72,13 @@ class Evidence(NamedTuple):
     kept_already: bool = False  # the stage dropped the row only because it has kept that very text
 
 
+class Threshold(NamedTuple):
+    """The setting below which a stage drops a score. The review page has a slider for it."""
+
+    key: str
+    reason: str | None = None  # of the rows that it drops, if the stage drops others too
+
+
 # Gives a result for each part, in order. None leaves the part pending.
 Judge = Callable[[Sequence[Input], Setup], Iterator[Judged | None]]
 
@@ -89,6 +99,8 @@ class Stage:
     pairs: bool = False  # what it keeps are pairs, not sentences
     needs_all: bool = False  # it gets all pending parts at once, not a few on each worker
     cumulative: bool = False  # a row's fate depends on all rows of earlier batches, and of its own
+    final: bool = False  # what it drops stays out, even if it was accepted in review
+    threshold: Threshold | None = None
     # Gets the row as the stage left it, with `reason` and `detail`.
     explain: Callable[[dict[str, Any], Setup], Evidence] = lambda row, _: Evidence(row["detail"])
     detail_label: str = ""  # what the report calls the detail of a dropped row
