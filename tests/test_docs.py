@@ -47,6 +47,8 @@ def prepared(tmp_path_factory, sentences):
     pairs = pd.DataFrame({"context": sentences, "response": sentences[::-1]})
     pairs.to_parquet(folder / "unseen.parquet")
     (folder / "theirs.txt").write_text("\n".join(sentences), "utf-8")
+    verdicts = {"id": ["1-1"], "verdict": "accept", "context": "你看窗外"}
+    pd.DataFrame(verdicts).to_excel(folder / "filled.xlsx", index=False)
     Project(folder / "work").run([folder / "评论.csv"])
     return folder
 

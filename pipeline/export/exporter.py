@@ -21,6 +21,7 @@ from caifeng.pipeline.stages.funnel import Funnel, nothing_kept
 from caifeng.pipeline.stages.review import accepted_pairs
 from caifeng.pipeline.storage.layout import RAW
 from caifeng.pipeline.storage.signatures import Code, sign, sign_code, sign_fields
+from caifeng.pipeline.storage.verdicts import sign_verdicts
 from caifeng.pipeline.threads import in_order
 
 CODE = Code(
@@ -54,6 +55,7 @@ class Exporter:
             [(stage.sign(plan.setup, ()), self._contexts) for stage in self._unfinished],
             sign_fields(self.settings.export),
             sorted(self.settings.mix.items()),
+            is_mixed(self.settings) and sign_verdicts(plan.setup.reviewed.accepted),  # they are taken first
             self.settings.licences,
         )
 
@@ -116,7 +118,9 @@ class Exporter:
             return contents, {}
         try:
             pairs, of_pairs = self._mixed_pairs(contents.pairs)
-            verdicts, summary = mix_sentences(contents.sentences, self.settings, pairs)
+            verdicts, summary = mix_sentences(
+                contents.sentences, self.settings, pairs, self.plan.setup.reviewed
+            )
         except ShareNotMet as error:
             raise NothingKept(f"{error} The export was left as it was.") from None
         mixed = Contents(contents.sentences.filter(verdicts.kept), pairs)
@@ -126,7 +130,7 @@ class Exporter:
         if not len(pairs):
             return pairs, {}
         try:
-            verdicts, summary = mix_pairs(pairs, self.settings)
+            verdicts, summary = mix_pairs(pairs, self.settings, self.plan.setup.reviewed)
         except ShareNotMet as error:
             if self.paired:
                 raise

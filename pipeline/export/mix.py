@@ -11,6 +11,7 @@ from caifeng.filters.verdicts import Verdicts
 from caifeng.pipeline.settings import Settings
 from caifeng.pipeline.settings.export import ROUNDING
 from caifeng.pipeline.stages.funnel import value_counts
+from caifeng.pipeline.storage.verdicts import Reviewed
 
 
 class ShareNotMet(CaifengError):
@@ -26,13 +27,17 @@ def is_mixed(settings: Settings) -> bool:
     return bool(settings.mix or settings.export.max_rows)
 
 
-def mix_pairs(pairs: pa.Table, settings: Settings) -> Mixed:
-    return _mix(pairs, "pairs", [pairs["score"], pairs["quality"]], settings)
+def mix_pairs(pairs: pa.Table, settings: Settings, reviewed: Reviewed | None = None) -> Mixed:
+    first = [reviewed.accepts(pairs["text"], "pair")] if reviewed else []
+    return _mix(pairs, "pairs", [*first, pairs["score"], pairs["quality"]], settings)
 
 
-def mix_sentences(sentences: pa.Table, settings: Settings, pairs: pa.Table | None = None) -> Mixed:
+def mix_sentences(
+    sentences: pa.Table, settings: Settings, pairs: pa.Table | None = None, reviewed: Reviewed | None = None
+) -> Mixed:
     """The sentences of the chosen `pairs` come first. There is always room for all of those."""
     first = [] if pairs is None else [pc.is_in(sentences["id"], pairs["id"].combine_chunks())]
+    first += [reviewed.accepts(sentences["text"])] if reviewed else []
     return _mix(sentences, "sentences", [*first, sentences["quality"], sentences["likes"]], settings)
 
 

@@ -63,7 +63,9 @@ def test_a_killed_server_loses_no_verdict(project):
             assert ask(server.stdout.readline().strip() + "decide", VERDICT).status == 200
         finally:
             server.kill()
-    assert [row["id"] for row in Review(project).rows(subject="sentence", fate="any", verdict="rejected")] == ["1-2"]
+    assert [
+        row["id"] for row in Review(project).rows(subject="sentence", fate="any", verdict="rejected")
+    ] == ["1-2"]
 
 
 class Browser:
@@ -76,7 +78,9 @@ class Browser:
         self.send("Network.enable")
 
     def send(self, method, **params):
-        self.process.stdin.write(json.dumps({"id": 1, "method": method, "params": params} | self.session).encode() + b"\0")
+        self.process.stdin.write(
+            json.dumps({"id": 1, "method": method, "params": params} | self.session).encode() + b"\0"
+        )
         while True:
             while b"\0" not in self.unread:
                 assert select.select([self.process.stdout], [], [], 120)[0], f"no answer to {method}"
@@ -88,11 +92,17 @@ class Browser:
             self.events.append(message)
 
     def run(self, script):
-        return self.send("Runtime.evaluate", expression=script, returnByValue=True, awaitPromise=True).get("result", {}).get("value")
+        return (
+            self.send("Runtime.evaluate", expression=script, returnByValue=True, awaitPromise=True)
+            .get("result", {})
+            .get("value")
+        )
 
     def wait(self, selector, text=""):
         deadline = time.monotonic() + 60
-        while not self.run(f"document.querySelector({json.dumps(selector)})?.textContent.includes({json.dumps(text)})"):
+        while not self.run(
+            f"document.querySelector({json.dumps(selector)})?.textContent.includes({json.dumps(text)})"
+        ):
             assert time.monotonic() < deadline, (selector, text, self.run("document.body.innerText"))
             time.sleep(0.05)
 
@@ -110,7 +120,15 @@ class Browser:
 
 @contextmanager
 def opened_browser(profile):
-    command = ["sh", "-c", 'exec "$@" 3<&0 4>&1 >/dev/null 2>&1', "sh", CHROMIUM, *FLAGS, f"--user-data-dir={profile}"]
+    command = [
+        "sh",
+        "-c",
+        'exec "$@" 3<&0 4>&1 >/dev/null 2>&1',
+        "sh",
+        CHROMIUM,
+        *FLAGS,
+        f"--user-data-dir={profile}",
+    ]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0) as process:
         try:
             yield Browser(process)
@@ -155,7 +173,11 @@ def test_a_review_in_the_browser(project, review, paired, serve, write_rows, exp
         page.click("export")
         page.wait("#message", "Exported")
         assert page.run("document.querySelectorAll('img, script:not([src])').length") == 0
-        asked = [one["params"]["request"]["url"] for one in page.events if one["method"] == "Network.requestWillBeSent"]
+        asked = [
+            one["params"]["request"]["url"]
+            for one in page.events
+            if one["method"] == "Network.requestWillBeSent"
+        ]
         assert all(url.startswith((server.url, "data:")) for url in asked)
 
         page.send("Page.navigate", url=server.url.replace("127.0.0.1", "foreign.test"))

@@ -141,6 +141,14 @@ def test_verdicts_are_taken_while_a_run_holds_the_project(project, paired, expor
     assert (funnel["review"].rejected, pairs[paired[2]["id"]]["context"]) == (2, EDIT)
 
 
+@pytest.mark.parametrize(("subject", "side"), [("sentence", 1), ("pair", 2)])
+def test_an_accepted_row_is_taken_first(project, review, export, subject, side):
+    project.save_settings("export", {"max_rows": 1 if subject == "pair" else len(export()[2]) + 1})
+    name = SHORT if subject == "sentence" else review.rows(order="worst")[0]["id"]
+    review.accept(name, subject=subject)
+    assert name in export()[side]
+
+
 def test_undo_brings_back_the_verdict_before(review, paired):
     name = paired[0]["id"]
     review.accept(name, EDIT)
