@@ -85,13 +85,20 @@ class Catalogue:
         plan, scored = self.plan, self.slider_stage("sentence")
         score = scored.adds[0] if scored else None
         for at, part in enumerate(plan.parts):
-            last = plan.last_curation
-            kept = read_part(part.path) if last == RAW else _read(plan.kept[last], part, last)
-            if kept is not None:
+            if (kept := self._kept_so_far(part)) is not None:
                 yield _entries(kept, at, score)
             for stage in self.stages["sentence"]:
                 if (dropped := _read(plan.rejected[stage.name], part, stage.name)) is not None:
                     yield _entries(dropped, at, score, stage.name)
+
+    def _kept_so_far(self, part: Part) -> pa.Table | None:
+        """By the last stage of the sentences that has judged the part."""
+        if not self.stages["sentence"]:
+            return self.plan.read(RAW, part)
+        kept = (
+            _read(self.plan.kept[stage.name], part, stage.name) for stage in self.stages["sentence"][::-1]
+        )
+        return next((rows for rows in kept if rows is not None), None)
 
     def _pairs(self) -> Iterator[pa.Table]:
         if not self.stages["pair"]:
@@ -113,12 +120,11 @@ class Catalogue:
 
     def _written(self, stage: Stage, part: Part) -> tuple[pa.Table | None, pa.Table | None]:
         """The pairs that the stage kept and dropped. If it is unfinished, those with a context so far."""
-        plan, before = self.plan, self.plan.before(stage.name)
+        plan = self.plan
         kept, dropped = (_read(side[stage.name], part, stage.name) for side in (plan.kept, plan.rejected))
         if (kept is not None and dropped is not None) or not plan.setup.contexts.files():
             return kept, dropped
-        rows = read_part(part.path) if before == RAW else _read(plan.kept[before], part, before)
-        if rows is None:
+        if (rows := self._kept_so_far(part)) is None:
             return None, None
         setup = replace(plan.setup, generate=False, earlier_pairs=self._exported_pairs)
         [judged] = MemoryPlan([stage], [MemoryPart(rows)], setup).run().results(stage.name)

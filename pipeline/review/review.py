@@ -17,7 +17,8 @@ from caifeng.pipeline.review.catalogue import Catalogue, Query
 from caifeng.pipeline.review.decisions import Decision, candidates, verdicts_for
 from caifeng.pipeline.review.threshold import Outlook, outlook, own_source
 from caifeng.pipeline.settings.validation import object_of
-from caifeng.pipeline.storage.layout import EXPORT, MARKER
+from caifeng.pipeline.stages.funnel import Funnel
+from caifeng.pipeline.storage.layout import EXPORT, FILE, MARKER
 from caifeng.pipeline.storage.store import Busy
 from caifeng.pipeline.storage.verdicts import Reviewed, Subject, Verdict, VerdictLog, as_sentences
 
@@ -34,12 +35,14 @@ class Review:
     def __init__(self, project: Project | Where = ".") -> None:
         self.project = (project if isinstance(project, Project) else Project(project)).existing()
         self._log = VerdictLog(self.project.root)
+        self._settings_file = _file_state(self.project.root / FILE)
         self._catalogue: tuple[object, Catalogue] | None = None  # each with the state that it was read in
         self._reviewed: tuple[object, Reviewed] | None = None
 
     @property
     def catalogue(self) -> Catalogue:
         """It is read again after an import, an export, a `forget` or a change of settings."""
+        self._follow_settings()
         if not self._catalogue or self._catalogue[0] != self._state():
             self._catalogue = None  # so that two are never held
             self._catch_up()
@@ -121,6 +124,11 @@ class Review:
             )
         self.project.save_settings(stage.table_name, {stage.threshold.key: value}, own_source(stage, source))
 
+    def export(self) -> Funnel:
+        """Apply the verdicts to the export. No context is written, and skipped stages stay skipped."""
+        self._follow_settings()
+        return self.project.update(self.project.last_skipped(), generate=False)
+
     def apply(self, file: Where, subject: Subject | None = None) -> list[Verdict]:
         """Take verdicts from a table with the columns `id`, `verdict` and, if you like, `context`."""
         decisions = sheets.read_decisions(Path(file), subject)
@@ -156,6 +164,11 @@ class Review:
             if verdict and subject == "pair":
                 row |= {"context": verdict.context, "score": verdict.score, "model": verdict.model}
         return rows
+
+    def _follow_settings(self) -> None:
+        """caifeng.toml may be edited while a page is open."""
+        if (state := _file_state(self.project.root / FILE)) != self._settings_file:
+            self.project.settings, self._settings_file = Project(self.project.root).settings, state
 
     def _catch_up(self) -> None:
         """Run what is out of date, without writing contexts. A run that is at work is left to do that."""

@@ -35,7 +35,7 @@ HEADERS = {
     "Cross-Origin-Resource-Policy": "same-origin",
     "Cache-Control": "no-store",
 }
-PAGE_ROWS, BODY_BYTES = 30, 65_536
+PAGE_ROWS, BODY_BYTES = 30, 1_000_000
 checked = validate_call(config=ConfigDict(arbitrary_types_allowed=True, allow_inf_nan=False))
 
 
@@ -96,9 +96,8 @@ def save(review: Review, subject: Subject, value: float, source: str | None) -> 
 
 @checked
 def export(review: Review) -> dict[str, int]:
-    project = review.project
-    project.update(project.last_skipped(), generate=False)
-    manifest = read_manifest(project.root) or {}
+    review.export()
+    manifest = read_manifest(review.project.root) or {}
     return {key: manifest[key] for key in ("sentences", "pairs")}
 
 

@@ -84,7 +84,8 @@ class Browser:
         while True:
             while b"\0" not in self.unread:
                 assert select.select([self.process.stdout], [], [], 120)[0], f"no answer to {method}"
-                assert (more := self.process.stdout.read(1 << 20)), "the browser has ended"
+                more = self.process.stdout.read(1 << 20)
+                assert more, "the browser has ended"
                 self.unread += more
             line, self.unread = self.unread.split(b"\0", 1)
             if "id" in (message := json.loads(line)):

@@ -149,6 +149,12 @@ def test_an_accepted_row_is_taken_first(project, review, export, subject, side):
     assert name in export()[side]
 
 
+def test_an_open_review_follows_the_settings_file(project, review):
+    assert not review.rows(subject="sentence", reason="too_long")
+    Project(project.root).save_settings("length", {"max": 12})
+    assert review.rows(subject="sentence", reason="too_long")
+
+
 def test_undo_brings_back_the_verdict_before(review, paired):
     name = paired[0]["id"]
     review.accept(name, EDIT)
