@@ -13,6 +13,7 @@ from caifeng.filters.codepoints import CodePoints, kernel
 EDGE = "\ud800"  # stands before and after every row; no text can hold a surrogate
 _EDGE_CODE = ord(EDGE)
 _RUN_LENGTH = 4
+_SLICE = 8192  # rows decoded at a time, so that their code points stay in the cache
 
 
 class Cue(NamedTuple):
@@ -57,16 +58,19 @@ class Scanner:
             {side for first, second, _ in cues for side in (first, second) if side}
         )
         count = int(self._classes.max()) + 1
-        self._pairs = np.zeros((count, count, self.width), np.uint64)
+        pairs = np.zeros((count, count, self.width), np.uint64)
         for first, second, bit in cues:
-            word, flag = self._pairs[:, :, bit // 64], np.uint64(1 << bit % 64)
+            word, flag = pairs[:, :, bit // 64], np.uint64(1 << bit % 64)
             word[np.ix_(members[first], members[second]) if second else members[first]] |= flag
-        self._cueing = np.asarray(self._pairs.any(axis=2))  # small enough for the cache, and mostly false
+        self._size, self._pairs = np.uint64(count), pairs.reshape(-1, self.width)
+        self._cueing = np.asarray(self._pairs.any(axis=1))  # small enough for the cache, and mostly false
 
     def scan(self, texts: pa.Array) -> np.ndarray:
         """The bits of each row: shape (rows, width)."""
-        found = np.zeros((len(texts), self.width), np.uint64)
-        _scan(*CodePoints.of(texts), self._classes, self._cueing, self._pairs, found)
+        found = np.empty((len(texts), self.width), np.uint64)
+        for at in range(0, len(texts), _SLICE):
+            codes = CodePoints.of(texts[at : at + _SLICE])
+            _scan(*codes, self._classes, self._size, self._cueing, self._pairs, found[at : at + _SLICE])
         return found
 
     def holding(self, found: np.ndarray, cues: Sequence[Cue]) -> np.ndarray:
@@ -100,9 +104,8 @@ def _classify(sets: set[str]) -> tuple[np.ndarray, dict[str, np.ndarray]]:
 def _select(found: np.ndarray, word: int, flag: np.uint64) -> np.ndarray:
     places, count = np.empty(len(found), np.int64), 0
     for place in range(len(found)):
-        if found[place, np.uint64(word)] & flag:
-            places[count] = place
-            count += 1
+        places[np.uint64(count)] = place
+        count += found[place, np.uint64(word)] & flag != 0
     return places[:count]
 
 
@@ -111,19 +114,27 @@ def _scan(
     codes: np.ndarray,
     offsets: np.ndarray,
     classes: np.ndarray,
+    size: np.uint64,
     cueing: np.ndarray,
     pairs: np.ndarray,
     found: np.ndarray,
 ) -> None:
+    """Every pair is noted, and overwritten unless it is a cue: a branch would often be mispredicted."""
+    edge = np.uint64(classes[_EDGE_CODE])
+    noted = np.empty(np.diff(offsets).max() + 1, np.uint64)
     for row in range(len(found)):
-        before, previous, run = classes[_EDGE_CODE], -1, 0
-        for at in range(offsets[row], offsets[row + 1] + 1):
-            code = codes[np.uint64(at)] if at < offsets[row + 1] else _EDGE_CODE
-            own = classes[np.uint32(code)]
-            run = run + 1 if code == previous else 1
-            if run == _RUN_LENGTH:
-                found[row, 0] |= np.uint64(1)  # RUN has the first bit
-            if cueing[before, own]:
-                for word in range(found.shape[1]):
-                    found[row, word] |= pairs[before, own, word]
+        before, previous, run, longest, count = edge, -1, 0, 0, 0
+        for at in range(offsets[row], offsets[row + 1]):
+            code = codes[np.uint64(at)]
+            own = np.uint64(classes[np.uint32(code)])
+            run = run * (code == previous) + 1
+            longest = max(longest, run)
+            noted[np.uint64(count)] = pair = before * size + own
+            count += cueing[pair]
             before, previous = own, code
+        noted[count] = before * size + edge
+        for word in range(found.shape[1]):
+            bits = np.uint64(word == 0 and longest >= _RUN_LENGTH)  # RUN has the first bit
+            for at in range(count + 1):
+                bits |= pairs[noted[np.uint64(at)], word]
+            found[row, word] = bits
