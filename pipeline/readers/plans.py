@@ -1,7 +1,7 @@
 """Which columns of a sheet become which columns of a row."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -65,10 +65,9 @@ class Plan:
 
     def _stacked(self, block: Block, cells: dict[int, pa.Array], kept: list[pa.Array]) -> Block:
         """A row for each filled cell of the numbered columns, line after line."""
-        sides: list[Sequence[int | None]] = [list(self.numbered), list(self.numbered.values())][
-            : len(self.roles)
-        ]
-        stacks = [pa.concat_arrays([self._filled(at, cells) for at in side]) for side in sides]
+        stacks = [pa.concat_arrays([self._filled(at, cells) for at in self.numbered])]
+        if "likes" in self.roles:
+            stacks.append(pa.concat_arrays([self._filled(at, cells) for at in self.numbered.values()]))
         size = len(block.lines)
         filled = np.flatnonzero(stacks[0].is_valid().to_numpy(zero_copy_only=False))
         order = filled[np.argsort(filled % size, kind="stable")]
