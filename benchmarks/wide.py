@@ -83,6 +83,16 @@ CASES = {
     "report": ("report -p @project", ANY),
     "status": ("status -p @project", ANY),
     "explain": (f"explain {TEXT} -p @project --skip backtranslate", ANY),
+    "review, sheet": ("review -p @project --sheet team.xlsx --sentences", MILLION),
+    "python Review, 100 verdicts and export": (
+        python(
+            "from caifeng.pipeline import Review; review = Review(sys.argv[1]); "
+            "[review.accept(row['id']) for row in review.rows(100, subject='sentence', reason='too_short')]; "
+            "review.export()"
+        )
+        + " @project",
+        MILLION,
+    ),
     "forget": (f"forget {TEXT} -p @project", MILLION),
     "backtranslate": (f"backtranslate @comments.parquet {ALONE}", 300),
     "reply": (f"reply {TEXT}", 1),

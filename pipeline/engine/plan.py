@@ -15,6 +15,7 @@ from caifeng.pipeline.settings import Settings
 from caifeng.pipeline.stages import all_stages, listed, stages_except
 from caifeng.pipeline.stages.funnel import IMPORT, Funnel, Judged, Tally
 from caifeng.pipeline.stages.own import versioned
+from caifeng.pipeline.stages.review import applied_verdicts
 from caifeng.pipeline.stages.stage import Setup, Stage
 from caifeng.pipeline.storage.batches import Batch
 from caifeng.pipeline.storage.contexts import ContextCache
@@ -73,7 +74,8 @@ class Plan:
             settings, stages={name: versioned(own) for name, own in settings.stages.items()}
         )
         contexts = ContextCache(root / CONTEXTS)
-        reviewed = Reviewed(VerdictLog(root).read() if verdicts is None else verdicts, settings.clean)
+        verdicts = VerdictLog(root).read() if verdicts is None else verdicts
+        reviewed = Reviewed(applied_verdicts(verdicts, self.skipped), settings.clean)
         self.setup = Setup(
             self.settings, progress or Progress(), store.tombstones(), contexts, reviewed=reviewed
         )

@@ -18,6 +18,7 @@ from caifeng.pipeline.review.decisions import Decision, candidates, verdicts_for
 from caifeng.pipeline.review.threshold import Outlook, outlook, own_source
 from caifeng.pipeline.settings.validation import object_of
 from caifeng.pipeline.stages.funnel import Funnel
+from caifeng.pipeline.stages.review import REVIEW
 from caifeng.pipeline.storage.layout import EXPORT, FILE, MARKER
 from caifeng.pipeline.storage.store import Busy
 from caifeng.pipeline.storage.verdicts import Reviewed, Subject, Verdict, VerdictLog, as_sentences
@@ -49,7 +50,7 @@ class Review:
             state = self._state()
             if self.project.store.marker().get("forgetting"):
                 raise Busy(f"{self.project.root} is forgetting rows. Wait for that to end.")
-            self._catalogue = state, Catalogue(self.project.plan(self.project.last_skipped()))
+            self._catalogue = state, Catalogue(self.project.plan(self._skipped()))
         return self._catalogue[1]
 
     @property
@@ -127,7 +128,7 @@ class Review:
     def export(self) -> Funnel:
         """Apply the verdicts to the export. No context is written, and skipped stages stay skipped."""
         self._follow_settings()
-        return self.project.update(self.project.last_skipped(), generate=False)
+        return self.project.update(self._skipped(), generate=False)
 
     def apply(self, file: Where, subject: Subject | None = None) -> list[Verdict]:
         """Take verdicts from a table with the columns `id`, `verdict` and, if you like, `context`."""
@@ -165,6 +166,10 @@ class Review:
                 row |= {"context": verdict.context, "score": verdict.score, "model": verdict.model}
         return rows
 
+    def _skipped(self) -> list[str]:
+        """The stages that the last export skipped, but for the one that applies verdicts."""
+        return [name for name in self.project.last_skipped() if name != REVIEW.name]
+
     def _follow_settings(self) -> None:
         """caifeng.toml may be edited while a page is open."""
         if (state := _file_state(self.project.root / FILE)) != self._settings_file:
@@ -173,7 +178,7 @@ class Review:
     def _catch_up(self) -> None:
         """Run what is out of date, without writing contexts. A run that is at work is left to do that."""
         with suppress(Busy), self.project.locked():
-            plan = self.project.plan(self.project.last_skipped())
+            plan = self.project.plan(self._skipped())
             plan.prepare()
             Runner(plan, generate=False).run()
 

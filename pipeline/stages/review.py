@@ -1,5 +1,6 @@
 """What people's verdicts do to a run: two stages that apply them, and the rescue of rows that others drop."""
 
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -12,9 +13,16 @@ from caifeng.pipeline.schema import PAIR, column, conform, make_table, with_colu
 from caifeng.pipeline.stages.funnel import Judged, value_counts
 from caifeng.pipeline.stages.stage import Evidence, Setup, Stage, part_by_part
 from caifeng.pipeline.storage.signatures import Code, sign_fields
-from caifeng.pipeline.storage.verdicts import Reviewed, as_sentences, sign_verdicts
+from caifeng.pipeline.storage.verdicts import Reviewed, Verdict, as_sentences, sign_verdicts
 
 CODE = Code(("pipeline.stages.review", "pipeline.storage.verdicts", "filters.dedup"))
+
+
+def applied_verdicts(verdicts: Iterable[Verdict], skipped: Collection[str]) -> list[Verdict]:
+    """To skip a review stage is to set its verdicts aside, and with them their rescues."""
+    if REVIEW.name in skipped:
+        return []
+    return [one for one in verdicts if one.subject != "pair" or REVIEW_PAIRS.name not in skipped]
 
 
 def rescue(stage: Stage, judged: Judged, setup: Setup) -> Judged:

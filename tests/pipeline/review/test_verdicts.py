@@ -155,6 +155,15 @@ def test_an_open_review_follows_the_settings_file(project, review):
     assert review.rows(subject="sentence", reason="too_long")
 
 
+def test_skipping_review_sets_every_verdict_aside(project, review, exported):
+    before = exported(project.root), exported(project.root, "pairs")
+    review.accept(SHORT, EDIT)
+    review.reject("1-2", "sentence")
+    project.update(["review"], generate=False)
+    assert (exported(project.root), exported(project.root, "pairs")) == before
+    assert review.export()["review"].rejected == 1
+
+
 def test_undo_brings_back_the_verdict_before(review, paired):
     name = paired[0]["id"]
     review.accept(name, EDIT)
