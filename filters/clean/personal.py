@@ -117,7 +117,7 @@ PLATE = (
 )
 
 _WECHAT = any_of(
-    "[微薇威徽维唯围vVｖＶ]\\s?信 [微薇威][xX] (?i:v[x:：]|wx|wechat|weixin|ｖｘ) 绿泡泡 🛰\ufe0f?"
+    "[微薇威徽维唯围vVｖＶ]\\s?信 [微薇威][xX] (?i:v[x:：]|wx|wechat|weixin|ｖｘ) [绿綠]泡泡 🛰\ufe0f?"
 )
 _SERVICE = f"(?:{_WECHAT}|(?i:qq|ｑｑ|q[群号號])|扣扣|群[号號]|企鹅[号群])"
 _ADD = "[加＋+➕]我?(?:的|一?下|个)?"
@@ -138,7 +138,7 @@ _IS_MINE = f"[ ，,(（]*(?:[这這就]?是我的?(?:{_SERVICE}|{_PLATFORM})|微
 CONTACT = (
     rf"(?i:wxid)[_＿ -]?[{_ALNUM}_]{{4,}}|{_SERVICE}(?:{_LINK}|[，,])*{_NUMBERED}"
     rf"|(?:{_ADD}{_SERVICE}|{_SERVICE}[号號:：]|{_ADD}[微薇]|(?:{_ADD}|我的?)[vVqQ][ :：]){_LINK}*{_HANDLE}"
-    rf"|(?:(?:{_ADD}|我的?)[vVｖＶqQ扣群威]|[加私]我(?:好友)?|[薇賴]|[加+]赖|卫星"
+    rf"|(?:(?:{_ADD}|我的?)[vVｖＶqQ扣群威]|[加私]我(?:好友)?|[薇賴]|[加+]赖|[卫衛]星"
     rf"|(?:[微威徽扣赖]|\b[vVqQ]|\b(?i:[vw][ .]x))[:：❤♥ ]){_LINK}*{_NUMBERED}"
     rf"|{_SERVICE}{_LINK}*[a-z](?: [a-z0-9_]){{5,}}\b|(?:{_NUMBERED}|[a-z]{{6,}}){_IS_MINE}"
 )
@@ -244,9 +244,35 @@ _NAME_MASKS = [
     (f"{IN_NICKNAME}+(的{VIDEO_KIND}(?:$|[{_BLANK}#]))", rf"{_HIDDEN}\1", TALK_OF_A_VIDEO),
 ]
 
+# What can stand between a word such as 微信 and the handle in raw text, but is gone once the row is cleaned.
+_NOISE = (
+    rf"(?:\[[{HANZI}{LATIN}_]{{1,8}}\]|</?[a-z][^<>]*>|&(?:amp;)*#?\w+;|\\[nrt]"
+    f"|[{ODD_SPACES}{INVISIBLE}☀-➿{PICTURES}])+"
+)
+
 
 def mask(texts: pa.Array) -> pa.Array:
-    """Hide names of users, numbers, handles, and e-mail and street addresses. Nulls stay null."""
+    """Hide names of users, numbers, handles, and e-mail and street addresses. Nulls stay null.
+
+    If noise or full-width letters keep such a thing from being found, the row comes back without them.
+    """
+    hidden = _hide(texts)
+    noisy = pc.match_substring_regex(hidden, f"{_NOISE}|[{WIDE_ALNUM}]")
+    if not pc.any(noisy).as_py():
+        return hidden
+    plain = _plain(pc.if_else(noisy, hidden, None))
+    again = _hide(plain)
+    return pc.if_else(pc.not_equal(again, plain).fill_null(False), again, hidden)
+
+
+def _plain(texts: pa.Array) -> pa.Array:
+    texts = pc.replace_substring_regex(texts, f"([{HANZI}：]){_NOISE}", r"\1")
+    texts = pc.replace_substring_regex(texts, _NOISE, " ")
+    wide = pc.match_substring_regex(texts, f"[{WIDE_ALNUM}]")
+    return pc.if_else(wide, pc.utf8_normalize(texts, "NFKC"), texts)
+
+
+def _hide(texts: pa.Array) -> pa.Array:
     for pattern, replacement in _MASKS:
         texts = pc.replace_substring_regex(texts, pattern, replacement)
     for pattern, replacement, unless in _NAME_MASKS:

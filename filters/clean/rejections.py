@@ -57,7 +57,7 @@ _SERVICE = [
     Cue("微威徽扣赖vVwWqQ", ":：❤♥ ."),
     Cue("薇賴"),
     *_latin("qq"),
-    *words("扣扣 群号 群號 q群 Q群 q号 Q号 q號 Q號 企鹅 卫星 是我"),
+    *words("扣扣 群号 群號 q群 Q群 q号 Q号 q號 Q號 企鹅 卫星 衛星 是我"),
 ]
 _OWNER = [
     *_WECHAT,

@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 import pyarrow as pa
+import pytest
 
 from caifeng.filters.clean import Clean, mask
 
@@ -43,3 +44,14 @@ def test_personal_data_is_masked_before_and_after_cleaning():
     raw = pa.array(lines("personal.txt"))
     hidden = mask(pa.concat_arrays([raw, Clean().apply(raw).texts])).to_pylist()
     assert [text for text in hidden if "***" not in text or re.search(r"(?i)deer|小鹿|\d{4}", text)] == []
+
+
+@pytest.mark.parametrize("noise", ["[doge]", "<br>", "\n", "❤️", "&nbsp;"])
+def test_noise_before_personal_data_does_not_keep_it_from_the_mask(noise):
+    rows = [f"微信号：{noise}deerlu", f"抖音：{noise}deer.lu", f"我家在幸福路{noise}88号302", None]
+    hidden = mask(pa.chunked_array([rows, [f"你好{noise}朋友"]])).to_pylist()
+    assert hidden == ["***", "***", "***", None, f"你好{noise}朋友"]
+
+
+def test_full_width_handles_are_masked():
+    assert mask(pa.array(["ｘｈｓ：ｄｅｅｒｌｕ８８", "第１名，真好"])).to_pylist() == ["***", "第１名，真好"]
