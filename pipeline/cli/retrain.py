@@ -2,19 +2,19 @@
 
 from collections import Counter
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
+import numpy as np
+import pyarrow as pa
 import typer
 
 from caifeng import CaifengError
+from caifeng.filters.quality import Quality
+from caifeng.filters.scorer.trial import Trial, try_retraining, write_retrained
+from caifeng.filters.toxicity import Toxicity
 from caifeng.pipeline.cli import terminal
 from caifeng.pipeline.cli.options import JsonOption
-
-if TYPE_CHECKING:
-    import numpy as np
-    import pyarrow as pa
-
-    from caifeng.filters.scorer.trial import Trial
+from caifeng.pipeline.readers.labels import read_labels
 
 Output = Annotated[Path, typer.Option("--output", "-o", help="The model file to write.")]
 TextColumn = Annotated[str, typer.Option(help="The column of texts: its name, or its number from 0.")]
@@ -31,9 +31,6 @@ def train_toxicity(
     as_json: JsonOption = False,
 ) -> None:
     """Teach the toxicity classifier your own labels, and report how it does on a fifth of them held out."""
-    from caifeng.filters.scorer.trial import try_retraining, write_retrained
-    from caifeng.filters.toxicity import Toxicity
-
     texts, labels = _read(files, output, text_column, label_column, ("toxic", "harmless"))
     start = Toxicity(model=model)
     trial = try_retraining(start, texts, labels)
@@ -60,9 +57,6 @@ def train_quality(
     as_json: JsonOption = False,
 ) -> None:
     """Teach the quality classifier your own labels, and report how it does on a fifth of them held out."""
-    from caifeng.filters.quality import Quality
-    from caifeng.filters.scorer.trial import try_retraining, write_retrained
-
     texts, labels = _read(files, output, text_column, label_column, ("usable", "unusable"))
     start = Quality(model=model)
     trial = try_retraining(start, texts, labels)
@@ -77,9 +71,7 @@ def train_quality(
 
 def _read(
     files: list[Path], output: Path, text_column: str, label_column: str, names: tuple[str, str]
-) -> tuple["pa.Array", "np.ndarray"]:
-    from caifeng.pipeline.readers.labels import read_labels
-
+) -> tuple[pa.Array, np.ndarray]:
     if output.is_dir() or (
         output.exists() and any(file.exists() and output.samefile(file) for file in files)
     ):
@@ -94,7 +86,7 @@ def _report(
     stage: str,
     output: Path,
     rows: int,
-    trial: "Trial",
+    trial: Trial,
     before: dict[str, float],
     after: dict[str, float],
     as_json: bool,
