@@ -51,6 +51,7 @@ class ModelFormat:
             {name: array.shape for name, array in weights.items()} == shapes
             and _are_indices(weights["tokens"], VOCABULARY)
             and _are_indices(weights["pair_slots"], SLOTS)
+            and all(np.isfinite(array).all() for array in weights.values())
         ):
             raise self._refusal(path, f"is not a {self.name} model of this version")
         return weights

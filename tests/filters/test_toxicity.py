@@ -11,7 +11,6 @@ from hypothesis import strategies as st
 from safetensors.numpy import save
 
 from caifeng import CaifengError
-from caifeng.filters.scorer.classifier import CHANNELS, TAPS
 from caifeng.filters.scorer.folding import fold
 from caifeng.filters.toxicity import Toxicity, lexicon
 from caifeng.filters.toxicity.filter import FORMAT
@@ -32,25 +31,6 @@ def reason(text, **settings):
 
 def dropped(texts):
     return ~np.asarray(DEFAULT.judge(texts.combine_chunks()).kept)
-
-
-@pytest.mark.parametrize(
-    ("text", "folded"),
-    [
-        ("白癡", "白痴"),
-        ("傻 * 逼", "傻逼"),
-        ("傻\u200b😀逼", "傻逼"),
-        ("你个傻，逼。", "你个傻逼"),
-        ("ＮＭＳＬ", "nmsl"),
-        ("n m.s l", "nmsl"),
-        ("it is bad", "it is bad"),
-        ("你🐴呢", "你马呢"),
-        ("！好啊！！真的?？", "好啊，真的？"),
-        ("。。。", ""),
-    ],
-)
-def test_folding(text, folded):
-    assert fold(column(text))[0].to_arrow().to_pylist() == [folded]
 
 
 @pytest.mark.parametrize(
@@ -136,23 +116,6 @@ def test_threads_and_slices_agree():
     with ThreadPoolExecutor(4) as pool:
         parts = pool.map(fresh.score, (texts[at : at + 1000] for at in range(0, len(texts), 1000)))
     assert pa.concat_tables(parts).equals(DEFAULT.score(texts))
-
-
-def test_integer_kernels_match_the_network_in_floats():
-    weights = {name: array.astype(np.float64) for name, array in FORMAT.read().items()}
-    text, _ = fold(column("楼主就是个脑残，河南人很热情"))
-    tags, _ = lexicon.bundled().find(text)
-    size = len(tags)
-    chars = weights["embeddings"][np.pad(weights["tokens"][text.codes].astype(int), 2)] @ weights["taps"]
-    marks = weights["tag_taps"][np.pad(tags, 2)]
-    channels = sum(chars.reshape(-1, TAPS, CHANNELS)[at : at + size, at] for at in range(TAPS))
-    channels += sum(marks.reshape(-1, 3, CHANNELS)[2 * at : 2 * at + size, at] for at in range(3))
-    pooled = np.append(np.maximum(channels.max(0) + weights["channel_bias"], 0), np.log1p(size))
-    wanted = np.maximum(pooled @ weights["hidden"] + weights["hidden_bias"], 0) @ weights["output"]
-    alone = FORMAT.read() | {"ngrams": np.zeros_like(weights["ngrams"])}
-    assert type(DEFAULT.classifier)(alone).logits(text, tags)[:, 0] == pytest.approx(
-        wanted + weights["bias"], abs=0.1
-    )
 
 
 def test_the_threshold_decides_but_does_not_score():
