@@ -18,7 +18,7 @@ CHARS = 4, 60
 
 
 def digest(text: str) -> int:
-    """Tells the pieces of one row apart, and shows whether cleaning still gives the text that was labelled."""
+    """Tells the pieces of a row apart, and shows whether cleaning still gives the labelled text."""
     return zlib.crc32(text.encode()) & 0xFFFF
 
 

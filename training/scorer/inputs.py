@@ -11,10 +11,9 @@ from caifeng.filters.codepoints import CodePoints
 from caifeng.filters.scorer.classifier import VOCABULARY
 from caifeng.filters.scorer.ngrams import SLOTS, ngram_slots
 
-BERT = "google-bert/bert-base-chinese"
-MINILM = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 PAIRS = 49_150
 TOPICS = 96
+USAGE_GAIN = 2
 PRETRAINED_WIDTH = 128
 
 
@@ -39,9 +38,9 @@ def numbered(text: CodePoints, tokens: np.ndarray, pair_slots: np.ndarray) -> tu
     return tokens.take(text.codes, mode="clip").astype(np.int32), pairs[ngram_slots(text)[:, 1]]
 
 
-def learn_inputs(corpus: CodePoints) -> Inputs:
+def learn_inputs(corpus: CodePoints, sites: np.ndarray, encoder: str, word_encoder: str) -> Inputs:
     counts = np.bincount(np.minimum(corpus.codes, 0xFFFF), minlength=0x10000)
-    chars = np.argsort(-counts, kind="stable")[: VOCABULARY - 2]
+    chars = np.argsort(-counts[:0xFFFF], kind="stable")[: VOCABULARY - 2]
     tokens = np.ones(0x10000, np.uint16)
     tokens[chars] = np.arange(2, VOCABULARY)
     pair_slots, pair_names = commonest_pairs(corpus)
@@ -49,9 +48,13 @@ def learn_inputs(corpus: CodePoints) -> Inputs:
 
     token_numbers, pair_numbers = numbered(corpus, tokens, pair_slots)
     terms = np.column_stack([token_numbers, VOCABULARY + pair_numbers])
-    topics = topic_vectors(terms, corpus.offsets, VOCABULARY + 2 + len(pair_slots))
-    shared = np.hstack([topics, pretrained_vectors(MINILM, [*char_names, "", "", *pair_names])])
-    token_features = np.hstack([pretrained_vectors(BERT, char_names), shared[:VOCABULARY]])
+    size = VOCABULARY + 2 + len(pair_slots)
+    topics, usage = (
+        topic_vectors(terms, corpus.offsets, size),
+        usage_vectors(terms, corpus.offsets, sites, size),
+    )
+    shared = np.hstack([topics, usage, pretrained_vectors(word_encoder, [*char_names, "", "", *pair_names])])
+    token_features = np.hstack([pretrained_vectors(encoder, char_names), shared[:VOCABULARY]])
     return Inputs(tokens, pair_slots, token_features, shared[VOCABULARY:])
 
 
@@ -80,6 +83,17 @@ def topic_vectors(terms: np.ndarray, offsets: np.ndarray, size: int) -> np.ndarr
     # The strongest direction only says how common a term is.
     vectors = basis @ np.linalg.eigh(projected.T @ projected)[1][:, -TOPICS - 1 : -1]
     return vectors * TOPICS**0.5 / (np.linalg.norm(vectors, axis=1, keepdims=True) + 1e-9)
+
+
+def usage_vectors(terms: np.ndarray, offsets: np.ndarray, sites: np.ndarray, size: int) -> np.ndarray:
+    """How common each term is, in all and at each site. Jargon and names are rare, or keep to one site."""
+    names, numbers = np.unique(sites, return_inverse=True)
+    places = terms * len(names) + np.repeat(numbers, np.diff(offsets))[:, None]
+    counts = np.bincount(places.ravel(), minlength=size * len(names)).reshape(size, -1)
+    totals = counts.sum(axis=1, keepdims=True) + 1
+    leanings = np.log((counts + 1) / (totals * counts.sum(axis=0) / counts.sum() + 1))
+    vectors = np.column_stack([np.log(totals), leanings, leanings.min(axis=1), leanings.std(axis=1)])
+    return USAGE_GAIN * (vectors - vectors.mean(axis=0)) / (vectors.std(axis=0) + 1e-9)
 
 
 def pretrained_vectors(model: str, words: list[str]) -> np.ndarray:

@@ -1,10 +1,11 @@
 """Train the two halves of the fast scorer, and pack them as the filters read them."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 import torch
 from scipy import sparse
 from torch import Tensor, nn
@@ -15,9 +16,10 @@ from caifeng.filters.scorer.classifier import CHANNELS, HIDDEN, MEAN_GAIN, TAG_T
 from caifeng.filters.scorer.retrain import ngram_matrix
 from caifeng.filters.scorer.weights import PAIR_WIDTH, WIDTH, ModelFormat
 from caifeng.logistic import fit_logistic
+from training.scorer.batches import batches
 from training.scorer.inputs import Inputs
 
-HINTS = 32  # directions of the teacher's last layer that the network also learns to predict
+HINTS = [f"hint{n}" for n in range(32)]  # the teacher's last layer, which the network also learns to predict
 BATCH_CHARS = 3000
 USUAL_LOG_LENGTH = 3.0
 MASKED = 0.05  # the share of characters that training hides
@@ -31,14 +33,11 @@ class Lessons(NamedTuple):
     weights: np.ndarray
     hints: np.ndarray  # (rows, hints), NaN where the teacher has not read the row
 
-
-def batches(sizes: np.ndarray, most: int, rng: np.random.Generator) -> list[np.ndarray]:
-    """Row numbers in shuffled batches of up to about `most` places. Rows of a batch have the same size."""
-    groups = []
-    for size in np.unique(sizes[sizes > 0]):
-        rows = rng.permutation(np.flatnonzero(sizes == size))
-        groups += np.array_split(rows, math.ceil(len(rows) * size / most))
-    return [groups[at] for at in rng.permutation(len(groups))]
+    @classmethod
+    def of(cls, rows: pd.DataFrame, text: CodePoints, tags: np.ndarray, classes: Sequence[str]) -> "Lessons":
+        """`classes` names the column of each row's probability of being kept, then those of the reasons."""
+        targets = np.column_stack([1 - rows[classes[0]], rows[classes[1:]]])
+        return cls(text, tags, targets, rows.weight.to_numpy(), rows.reindex(columns=HINTS).to_numpy())
 
 
 class Network(nn.Module):
@@ -57,7 +56,7 @@ class Network(nn.Module):
         self.convolution = nn.Linear(TAPS * WIDTH + PAIR_WIDTH + TAG_TAPS * self.tags, CHANNELS)
         self.hidden = nn.Linear(2 * CHANNELS + 1, HIDDEN)
         self.output = nn.Linear(HIDDEN, 1 + format.reasons)
-        self.hints = nn.Linear(2 * CHANNELS + 1, HINTS)
+        self.hints = nn.Linear(2 * CHANNELS + 1, len(HINTS))
 
     def embed_tokens(self, tokens: Tensor) -> Tensor:
         return self.token_map(self.token_features[tokens]) + self.token_own[tokens]
@@ -76,7 +75,9 @@ class Network(nn.Module):
         marks = functional.one_hot(functional.pad(tags, (2, 2)), self.tags).float()
         windows = [chars[:, at : at + size] for at in range(TAPS)]
         windows += [self.embed_pairs(pairs), *(marks[:, at : at + size] for at in (0, 2, 4))]
-        channels = self.convolution(torch.cat(windows, 2)).relu()  # (batch, time, channels)
+        with torch.autocast("cpu", torch.bfloat16):
+            channels = self.convolution(torch.cat(windows, 2))
+        channels = channels.float().relu()  # (batch, time, channels)
         pooled = torch.cat([channels.max(1).values, channels.mean(1) * MEAN_GAIN], 1)
         length = torch.full((len(tokens), 1), math.log1p(size) - USUAL_LOG_LENGTH)
         features = torch.cat([functional.dropout(pooled, DROPOUT, self.training), length], 1)
