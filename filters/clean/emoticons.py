@@ -9,7 +9,7 @@ EMOJI = "\u20d0-\u20ff↔-↙↩↪⌚⌛⌨⏏⏩-⏺Ⓜ▪▫▶◀◻-◾☀-
 READ_ALOUD = "🐎🐴🐏🐑🐸🐔🐮💊🈶🈚➗🌿🌶"
 REBUS = (
     f"[{HANZI}][{READ_ALOUD}][{HANZI}]|[🈶🈚][{HANZI}]|➕[油班入上个我群微薇]"
-    f"|[🛰🐧🍠][ :：号號]*[{LATIN}0-9_]{{5}}"
+    f"|[🛰🐧🍠][^{LATIN}0-9，。！？]{{0,4}}[{LATIN}0-9_]{{5}}"
 )
 REBUS_SIGNS = f"{READ_ALOUD}➕🛰🐧🍠"
 PLUS = f"([{HANZI}{LATIN}0-9] ?)➕( ?[{HANZI}{LATIN}0-9])|➕([{LATIN}0-9])"

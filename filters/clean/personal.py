@@ -121,12 +121,15 @@ _WECHAT = any_of(
 )
 _SERVICE = f"(?:{_WECHAT}|(?i:qq|ｑｑ|q[群号號])|扣扣|群[号號]|企鹅[号群])"
 _ADD = "[加＋+➕]我?(?:的|一?下|个)?"
-_LINK = rf"(?:[{_BLANK}:：=\-—号號码碼群是为為我的搜索(（【「“❤♥→{PICTURES}]|就是|同[号號名]|[改换][成为]了?)"
+_LINK = (
+    rf"(?:[{_BLANK}:：=\-—号號码碼群是为為我的搜索呗吧哦(（【「“❤♥→{PICTURES}]"
+    "|就是|(?i:id)|同[号號名]|[改换][成为]了?)"
+)
 _HANDLE = rf"[{_ALNUM}][{_ALNUM}_\-]{{5,}}"
 # No English word looks like this: qing_ning, qing88, a12345, qing7ning.
 _NUMBERED = (
     rf"(?:[{LATIN}ａ-ｚ_\-]*{_DIGIT}{{5}}|{_LETTER}[{LATIN}ａ-ｚ_\-]+{_DIGIT}{{3}}"
-    rf"|{_LETTER}[{_ALNUM}]*_[{_ALNUM}]|{_LETTER}[a-z][{LATIN}\-]{{2,}}\d\d|[a-z]{{2,}}\d+[a-z]{{3}})"
+    rf"|{_LETTER}[{_ALNUM}.]*_[{_ALNUM}]|{_LETTER}[a-z][{LATIN}\-]{{2,}}\d\d|[a-z]{{2,}}\d+[a-z]{{3}})"
     rf"[{_ALNUM}_\-]*"
 )
 _PLATFORM = any_of(
@@ -144,12 +147,16 @@ CONTACT = (
 )
 
 _ID = " ?(?:[账帐帳賬]?[号號][码碼]?|(?i:u?id)|用户名)"
+# A nickname in hanzi is told from a remark by having none of these small words.
+_HANZI_NAME = r"(?:[^\P{Han}的了吗呢吧啊不没被很也还就是在都要能会有什么多啥这那哪个我你他她号]{3,8})"
 _ANY_HANDLE = rf"[{_ALNUM}][{_ALNUM}_.\-]{{3,}}"
 # An account on some platform. The groups are the neighbours, as in PHONE: a version or a count is no account.
 PROFILE = (
     rf"()(?:{_PLATFORM}{_ID}(?:{_LINK}|叫)*(?:{_LETTER}{_ANY_HANDLE}|{_DIGIT}{_DIGIT}{_ANY_HANDLE})"
     rf"|{_PLATFORM}(?:{_ID}|名字?|昵称|搜索?)[:：] ?{NAME}|{_PLATFORM}[:：] ?[{HANZI}]+\d{{3,}}"
     rf"|我的?{_PLATFORM}(?:(?:{_ID}|名字?|昵称)?叫|(?:名字?|昵称)是){NAME}"
+    rf"|我的?{_PLATFORM}{_ID}是{_HANZI_NAME}(?:$|[ ，。,！])|\b(?i:dy|xhs)[:：] ?{NAME}"
+    rf"|{_PLATFORM}搜索?{_HANZI_NAME}(?:就能|就可以|即可)(?:找|看)到?我"
     rf"|(?:我的?{_PLATFORM}[是叫:： ]+|{_PLATFORM}(?:搜索?[:： ]*|[:：] ?))(?:[a-z]|[A-Z][a-z]){_ANY_HANDLE}"
     rf"|我的?微信[a-z]{_ANY_HANDLE}|{_WECHAT}(?:{_LINK}|叫)*[a-z]{{6}}[{_ALNUM}_\-]*"
     rf"|(?:{_PLATFORM}|我的?(?:{_ID}))(?:{_LINK}|叫)*"
@@ -160,15 +167,16 @@ PROFILE = (
     rf"($|[^{_ALNUM}版端系])"
 )
 
-_OWNER = r"[群裙羣ｑＱ🐧]|扣扣|企[鹅鵝]|[帐账帳賬音手][号號]|身份[证證]|\b(?i:qq?|u?id)"
+_OWNER = r"[群裙羣ｑＱ🐧]|扣扣|企[鹅鵝]|[帐账帳賬音手薯][号號]|身份[证證]|\b(?i:qq?|u?id)"
 _UNITS = "%％万萬亿億元块塊圆美日人名位个個例次条條张張年天秒分字米公千平光吨噸倍票多余餘"
 _COUNTED = f"{_UNITS}粉播赞点弹关浏阅转评步台"
 # Amounts end in 000, and laughter in 333 or 666.
 _VARIED_END = "|".join(rf"[^\D{digit}]{digit}{digit}|\d{digit}[^\D{digit}]" for digit in range(10))
 # The number of a chat group or an account. The groups are its neighbours, as in PHONE.
 ACCOUNT = (
-    rf"((?:{_OWNER})(?:{_LINK}|[\]】)）'，,聊吧]|{_PICTURE_OR_TAG})*)"
-    rf"(?:{_NUMERAL}{{7,}}|{_DIGIT}{{3}}(?:[ -]{_DIGIT}{{3,4}}){{2}})($|[^{_ALNUM}{NUMERALS}{_UNITS}])"
+    rf"((?:{_OWNER})(?:{_LINK}|[\]】)）'，,聊]|{_PICTURE_OR_TAG})*)"
+    rf"(?:{_NUMERAL}{{7,}}|{_DIGIT}{{3,4}}[ -]{_DIGIT}{{3,4}}[ -]{_DIGIT}{{2,4}})"
+    rf"($|[^{_ALNUM}{NUMERALS}{_UNITS}])"
 )
 # Five or six digits are a number to call or to join only after a word that says so. Public lines, such as
 # 12345, 10086 and 95588, are no one's own.
@@ -212,6 +220,7 @@ ADDRESS = (
     f"|{_STREET_NUMBER}{_ON}{_FLAT}|{_ESTATE}{_ON}{_BUILDING}{_ON}{_STAIRS}{_ON}(?:{_FLOOR})?{_FLAT}?"
     f"|(?:{_BUILDING}{_ON}(?:{_STAIRS}{_ON})?|{_N}[单單]元)(?:{_FLOOR}{_ON})?{_FLAT}|{_N}[单單]元 "
     f"{_DIGIT}{{3}}"
+    rf"|(?:{_ESTATE}|[园園里区區])\d+[楼樓]{_ON}\d{{3,4}}"
     rf"|(?:{_ESTATE}|{_STREET_NUMBER}) ?\d+[-#]\d*-?\d{{3,4}}"
     f"|{_ESTATE}{_ON}(?:{_N}[号號]{_ON}{_FLAT}|{_BUILDING}{_ON}{_FLOOR}之{_N})"
     f"|(?:[我他她家]住在?|我家在|住址|地址|寄到)[是:： ]?[{HANZI}0-9]*{_STREET_NUMBER})"

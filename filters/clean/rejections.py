@@ -41,12 +41,13 @@ _EMAIL = [
     Cue("(（[【{<_-", "aA"),
     Cue("圈&", "A-Za-z0-9"),
 ]
-_ADDRESS = [Cue(f"{personal.COUNTING}A-Z ", "号號栋棟幢座单單"), Cue("0-9", "-#")]
+_ADDRESS = [Cue(f"{personal.COUNTING}A-Z ", "号號栋棟幢座单單"), Cue("0-9", "楼樓"), Cue("0-9", "-#")]
 _HANDLE = [
     Cue("A-Za-z0-9_", "A-Za-z0-9_"),
     Cue("a-z", " "),
     Cue("号號码碼dD名字称搜索", ":："),
-    Cue("名字称", "是"),
+    Cue("名字称号號码碼", "是"),
+    Cue("搜"),
     Cue("叫"),
 ]
 _WECHAT = [Cue("微薇威徽维唯围vVwW", "信xX :："), Cue("🛰"), *_latin("we"), *words("泡泡")]
