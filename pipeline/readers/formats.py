@@ -7,7 +7,7 @@ from caifeng import CaifengError
 from caifeng.pipeline.readers import database, delimited, json_values, markup, notes, parquet, prose, workbook
 from caifeng.pipeline.readers.files import File, NothingToRead
 from caifeng.pipeline.readers.inputs import zip_format
-from caifeng.pipeline.readers.json_sheet import json_sheet
+from caifeng.pipeline.readers.json_sheet import json_sheet, with_nested_rows
 from caifeng.pipeline.readers.sheet import Record, Sheet, from_records
 from caifeng.pipeline.schema import Kind
 
@@ -109,9 +109,9 @@ def open_sheets(
     elif (found := _binary_format(file)) not in (None, format):
         raise CaifengError(f"{file.name} is in the format {found}, not {format}. Leave out --format.")
     if format == "parquet":
-        return [parquet.parquet_sheet(file)]
+        return [with_nested_rows(parquet.parquet_sheet(file), wanted, kept)]
     if format == "arrow":
-        return [parquet.arrow_sheet(file)]
+        return [with_nested_rows(parquet.arrow_sheet(file), wanted, kept)]
     if format == "excel":
         return workbook.workbook_sheets(file, wanted, table)
     if format == "sqlite":

@@ -1,8 +1,9 @@
-"""A JSON or JSON Lines file as one sheet, whose columns are the keys of its rows."""
+"""JSON, JSON Lines or a table of nested objects as one sheet, whose columns are the keys of its rows."""
 
 import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -13,7 +14,7 @@ import pyarrow.json
 
 from caifeng.pipeline.readers import columns, json_values, likes, limits
 from caifeng.pipeline.readers.files import File
-from caifeng.pipeline.readers.json_rows import Object, RowFinder, may_hold_rows, plain
+from caifeng.pipeline.readers.json_rows import REPLIES, Object, RowFinder, may_hold_rows, plain
 from caifeng.pipeline.readers.sheet import (
     Block,
     Record,
@@ -92,9 +93,6 @@ def json_sheet(file: File, wanted: Collection[str], kept: Collection[str], *, li
     def records() -> Iterator[Record]:
         return found.of(json_values.values(file, lines=lines))
 
-    def type_of(key: str) -> pa.DataType:
-        return common_type(row.get(key) for _, row in records() if isinstance(row, dict))
-
     def more_keys(seen: list[str]) -> list[str]:
         missing = [key for key in (*wanted, *kept) if key not in seen]
         if not any(map(likes.surely_likes, seen)):  # in a merged file, the first rows may have none
@@ -103,7 +101,9 @@ def json_sheet(file: File, wanted: Collection[str], kept: Collection[str], *, li
         return list(dict.fromkeys(late))
 
     about = f"{'JSONL' if lines else 'JSON'}, {file.encoding}"
-    sheet = from_records(file.name, records, more_keys=more_keys, type_of=type_of, about=about)
+    sheet = from_records(
+        file.name, records, more_keys=more_keys, type_of=partial(_type_of, records), about=about
+    )
 
     def blocks(chosen: Sequence[int], also: Sequence[int]) -> Iterator[Block]:
         if also or not lines or "markText" in sheet.names:
@@ -111,6 +111,35 @@ def json_sheet(file: File, wanted: Collection[str], kept: Collection[str], *, li
         return _line_blocks(file, found, [sheet.names[at] for at in chosen])
 
     return replace(sheet, blocks=blocks)
+
+
+def with_nested_rows(table: Sheet, wanted: Collection[str], kept: Collection[str]) -> Sheet:
+    """A Parquet or Arrow table that has replies inside its rows is read as the same rows in JSON would be."""
+    if not any(map(_holds_replies, table.schema or ())):
+        return table
+    found = _Records(wanted, kept, lines=False)
+
+    def values() -> Iterator[Object]:
+        for block in table.read(range(len(table.names))):
+            for batch in pa.table(block.columns, names=table.names).to_batches(SCHEMA_LINES):
+                yield from batch.to_pylist()
+
+    def records() -> Iterator[Record]:
+        return found.of(enumerate(values(), 1))
+
+    return from_records(table.name, records, type_of=partial(_type_of, records), about=table.about)
+
+
+def _holds_replies(field: pa.Field) -> bool:
+    if not (pa.types.is_nested(field.type) and may_hold_rows(field.name)):
+        return False
+    item = getattr(field.type, "value_type", field.type)
+    liked = pa.types.is_struct(item) and any(map(likes.surely_likes, item.names))
+    return liked or bool(REPLIES.search(plain(field.name)))
+
+
+def _type_of(records: Callable[[], Iterator[Record]], key: str) -> pa.DataType:
+    return common_type(row.get(key) for _, row in records() if isinstance(row, dict))
 
 
 def _likes_keys(file: File) -> list[str]:

@@ -36,7 +36,7 @@ def _opened(file: File, **options: Any) -> Iterator[pq.ParquetFile]:
 
 def parquet_sheet(file: File) -> Sheet:
     with _opened(file) as parquet:
-        names, size = parquet.schema_arrow.names, parquet.metadata.num_rows
+        schema, size = parquet.schema_arrow, parquet.metadata.num_rows
 
     fitting = cache(lambda *chosen: _batch_rows(file, list(chosen)))
 
@@ -46,7 +46,7 @@ def parquet_sheet(file: File) -> Sheet:
             batches = parquet.iter_batches(rows, columns=list(dict.fromkeys(chosen)), use_threads=False)
             yield from _blocks(file, chosen, batches)
 
-    return _typed_sheet(file, "Parquet", names, blocks, size)
+    return _typed_sheet(file, "Parquet", schema, blocks, size)
 
 
 def arrow_sheet(file: File) -> Sheet:
@@ -54,16 +54,18 @@ def arrow_sheet(file: File) -> Sheet:
     is_stream = not file.magic.startswith(b"ARROW1")
     open_reader = pa.ipc.open_stream if is_stream else pa.ipc.open_file
     with _refusing(file, "Arrow") as stream:
-        names = open_reader(stream).schema.names
+        schema = open_reader(stream).schema
 
     def blocks(chosen: list[str], most: int) -> Iterator[Block]:
         with _refusing(file, "Arrow") as stream:
             reader = open_reader(stream)
             batches = reader if is_stream else map(reader.get_batch, range(reader.num_record_batches))
-            wanted = (batch.select(sorted({names.index(name) for name in chosen})) for batch in batches)
+            wanted = (
+                batch.select(sorted({schema.names.index(name) for name in chosen})) for batch in batches
+            )
             yield from _blocks(file, chosen, _regrouped(wanted, most))
 
-    return _typed_sheet(file, "Arrow", names, blocks, None)
+    return _typed_sheet(file, "Arrow", schema, blocks, None)
 
 
 def _regrouped(batches: Iterable[pa.RecordBatch], rows: int) -> Iterator[pa.RecordBatch]:
@@ -84,11 +86,12 @@ def _regrouped(batches: Iterable[pa.RecordBatch], rows: int) -> Iterator[pa.Reco
 def _typed_sheet(
     file: File,
     about: str,
-    names: list[str],
+    schema: pa.Schema,
     read: Callable[[list[str], int], Iterator[Block]],
     size: int | None,
 ) -> Sheet:
     """`read` takes the names of columns, and the most rows to put in a block."""
+    names = schema.names
 
     @cache
     def sample(column: int) -> list[str]:
@@ -100,7 +103,9 @@ def _typed_sheet(
             cells = block.columns
             yield block._replace(columns=[*cells[: len(columns)], *map(_kept, cells[len(columns) :])])
 
-    return Sheet(name=file.name, about=about, names=names, sample=sample, blocks=blocks, size=size)
+    return Sheet(
+        name=file.name, about=about, names=names, sample=sample, blocks=blocks, size=size, schema=schema
+    )
 
 
 def _blocks(file: File, names: list[str], batches: Iterable[pa.RecordBatch]) -> Iterator[Block]:

@@ -56,6 +56,7 @@ class Sheet:
     blocks: Callable[[Sequence[int], Sequence[int]], Iterator[Block]]
     headed: bool = True
     size: int | None = None
+    schema: pa.Schema | None = None  # set by formats whose columns have types
     kind: Kind | None = None  # set by formats that are not tables, whose columns are named as in ROW
     digest: str | None = None  # set where the file's bytes alone do not identify the rows
 

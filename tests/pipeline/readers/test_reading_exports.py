@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.feather
+import pyarrow.parquet
 import pytest
 
 from caifeng import CaifengError
@@ -202,3 +203,13 @@ def test_a_folder_passes_over_what_holds_no_sentences(write, tmp_path, caplog):
     assert "users.csv is a table of user profiles" in caplog.text
     with pytest.raises(CaifengError, match="has no column 正文"):
         rows_of(tmp_path / "weibo", text_column="正文", format="csv")
+
+
+@pytest.mark.parametrize("save", [pa.parquet.write_table, pa.feather.write_feather])
+@pytest.mark.parametrize("key", ["replies", "more"])
+def test_replies_nested_in_a_typed_table_are_rows(read, tmp_path, save, key):
+    reply = {"content": "我也觉得很好看", "like": 30}
+    rows = [{"content": "今天的晚霞真好看", "like": 12, key: [reply]}, {"content": "明天会下雨吗", "like": 3}]
+    save(pa.Table.from_pylist(rows), tmp_path / "rows.bin")
+    found = read(tmp_path / "rows.bin")
+    assert found.liked == [("今天的晚霞真好看", 12), ("我也觉得很好看", 30), ("明天会下雨吗", 3)]
