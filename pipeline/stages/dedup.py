@@ -39,10 +39,16 @@ def _twins(parts: Sequence[Input], setup: Setup) -> list[tuple[pa.Array, pa.Arra
     sizes = [len(table) for table in tables[len(setup.settled) :]]
     rows = pa.concat_tables(tables)
     settled = len(rows) - sum(sizes)
-    order = _precedence(rows, settled, [part.batch for part in parts], sizes)
+    order = np.arange(len(rows))
+    order[settled:] = settled + _precedence(rows[settled:], parts, sizes)
+    unchecked = settled
+    if setup.reviewed.accepted:
+        # A rescued duplicate is no row's twin, whenever it came. Comparing afresh finds which ones they are.
+        earlier = [len(table) for table in tables[: len(setup.settled)]]
+        order[:settled], unchecked = _precedence(rows[:settled], setup.settled, earlier), 0
     ids, texts = (rows[name].cast(pa.large_string()).combine_chunks() for name in ("id", "text"))
     del tables, rows
-    found = setup.settings.dedup.twins(texts.take(order), settled)
+    found = setup.settings.dedup.twins(texts.take(order), unchecked)
     if setup.reviewed.accepted:
         _keep_accepted(found, texts.take(order), setup.reviewed)
     twins = np.empty_like(found)
@@ -60,10 +66,10 @@ def _keep_accepted(twins: np.ndarray, texts: pa.Array, reviewed: Reviewed) -> No
         twins[place] = -1 if twin == place else twin
 
 
-def _precedence(rows: pa.Table, settled: int, batches: list[int], sizes: list[int]) -> np.ndarray:
+def _precedence(rows: pa.Table, parts: Sequence[Input], sizes: list[int]) -> np.ndarray:
     """The order in which rows are taken: by batch, most liked first, then as they arrived."""
-    order, start = np.arange(len(rows)), settled
-    for _, group in itertools.groupby(zip(batches, sizes, strict=True), lambda part: part[0]):
+    order, start = np.arange(len(rows)), 0
+    for _, group in itertools.groupby(zip(parts, sizes, strict=True), lambda sized: sized[0].batch):
         stop = start + sum(size for _, size in group)
         by_likes = pc.array_sort_indices(column(rows[start:stop], "likes"), order="descending")
         order[start:stop] = start + by_likes.to_numpy()

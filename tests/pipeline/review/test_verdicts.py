@@ -87,6 +87,18 @@ def test_copies_of_a_rescued_row_are_still_duplicates(project, review, export, w
     assert list(export()[1].values()).count("我也好想去海边") == 1
 
 
+@pytest.mark.parametrize("export_between", [False, True])
+def test_a_rescued_duplicate_unseats_no_row_whenever_it_came(project, export, write_rows, export_between):
+    first, near, far = ("其实周末我想和朋友一起去公园散步"[at : at + 12] for at in (0, 2, 4))
+    project.import_files([write_rows("two.parquet", [first, near])])
+    assert near not in export()[1].values()
+    Review(project).accept("2-2")
+    if export_between:
+        export()
+    project.import_files([write_rows("third.parquet", [far])])
+    assert {first, near, far} <= set(export()[1].values())
+
+
 def test_an_evaluation_set_outranks_a_verdict(project, review, export, sentences, tmp_path):
     review.accept("1-2", subject="sentence")
     (tmp_path / "exam.txt").write_text(sentences[1], "utf-8")
