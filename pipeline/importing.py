@@ -81,7 +81,8 @@ def _same_file(
     for batch in batches:
         if batch.digest in digests:
             return batch
-        if Path(batch.source).name == Path(reading.path_shown).name and batch.rows == len(texts):
+        same_name = Path(batch.former_source or batch.source).name == Path(reading.path_shown).name
+        if same_name and batch.rows == len(texts):
             store.verify([batch])
             stored = pa.concat_tables(read_part(store.folder(batch) / name, ["text"]) for name in batch.parts)
             if stored["text"] == texts:

@@ -55,7 +55,7 @@ def record(
 def _add_source(request: Request, name: str, store: Store, settings: Settings, progress: Progress) -> None:
     """A name means a crawled source, else the files imported under it, else the rows that carry it."""
     batches = store.batches()
-    named = [batch for batch in batches if batch.source == name]
+    named = [batch for batch in batches if name in (batch.source, batch.former_source or None)]
     imported = [batch for batch in named if batch.imported]
     crawled = [batch for batch in named if not batch.imported]
     numbers = ", ".join(str(batch.number) for batch in imported)

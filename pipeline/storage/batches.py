@@ -1,13 +1,14 @@
 """A raw batch: a folder of parts, with an index that describes them."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from caifeng.pipeline.schema import BROKEN, Chunk
+from caifeng.pipeline.schema import BROKEN, Chunk, with_columns
 from caifeng.pipeline.storage.json_files import write_json
 from caifeng.pipeline.storage.layout import INDEX
 from caifeng.pipeline.storage.parts import write_part
@@ -34,10 +35,11 @@ class Batch:
     imported: bool = False
     content: str = ""  # the digest of an imported file's bytes
     group: str = ""  # the same for files that were imported under one --source, or from one folder
+    former_source: str = ""  # the path under a folder that format 1 had as the source. It is never shared
 
     @classmethod
     def from_index(cls, index: dict[str, Any]) -> Self:
-        """An index of format 1 lacks the last three fields. Its digest tells an import from a crawl."""
+        """An index of format 1 lacks the last four fields. Its digest tells an import from a crawl."""
         inferred: dict[str, Any] = {"imported": len(index["digest"]) == IMPORT_DIGEST_SIZE}
         return cls(**inferred | index)
 
@@ -52,6 +54,19 @@ class Batch:
     @property
     def folder_name(self) -> str:
         return f"{self.number:06}"
+
+
+def without_folder_path(batch: Batch) -> tuple[Batch, Callable[[Chunk], Chunk]]:
+    """For a batch that format 1 named `folder/PATH`: its new index, and the change to its rows."""
+    folder = batch.source.split("/")[0]
+
+    def renamed(rows: pa.Table) -> pa.Table:
+        source = pc.if_else(pc.equal(rows["source"], batch.source), folder, rows["source"])
+        origin = pc.replace_substring(rows["origin"], batch.source, f"{folder}/{batch.number}")
+        return with_columns(rows, source=source, origin=origin)
+
+    index = replace(batch, source=folder, former_source=batch.source)
+    return index, lambda chunk: Chunk(*map(renamed, chunk))
 
 
 class Offer(NamedTuple):

@@ -3,7 +3,7 @@
 import shutil
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -16,7 +16,7 @@ from filelock import FileLock, Timeout
 from caifeng import CaifengError
 from caifeng.atomic import draft_of
 from caifeng.pipeline.schema import ROW, Chunk, conform, numbered, with_columns
-from caifeng.pipeline.storage.batches import INDEX_KEYS, Batch, Offer, write_batch
+from caifeng.pipeline.storage.batches import INDEX_KEYS, Batch, Offer, without_folder_path, write_batch
 from caifeng.pipeline.storage.folders import replace_folder, restore_folders
 from caifeng.pipeline.storage.json_files import read_json, write_json
 from caifeng.pipeline.storage.layout import INDEX, LOCK, MARKER, OWNED, RAW, SCRATCH
@@ -78,18 +78,30 @@ class Store:
             raise Busy(f"{self.root} is in use by another caifeng. Wait for it to end.") from None
         outermost = self._lock.lock_counter == 1
         try:
-            if outermost and not ((self.root / MARKER).exists() and self.marker()["format"] == FORMAT):
-                self.mark(format=FORMAT)  # format 1 is a subset of it: see `Batch.from_index`
             if outermost:
+                if not (self.root / MARKER).exists():
+                    self.mark()
                 restore_folders(self.root, self.root / RAW)
                 shutil.rmtree(self.scratch, ignore_errors=True)
                 for name in (MARKER, *OWNED):
                     draft_of(self.root / name).unlink(missing_ok=True)
+                self._migrate()
             yield
         finally:
             if outermost:
                 shutil.rmtree(self.scratch, ignore_errors=True)
             self._lock.release()
+
+    def _migrate(self) -> None:
+        """Format 1 put the paths under an imported folder, which often name people, in every row."""
+        if self.marker()["format"] < FORMAT:
+            self.mark(format=FORMAT, migrating=True)
+        if self.marker().get("migrating"):
+            for number in self.numbers():
+                with suppress(CaifengError):  # a damaged batch is named later, and must not block `forget`
+                    if (batch := self.batch(number)).imported and "/" in batch.source:
+                        self.rewrite_batch(*without_folder_path(batch))
+            self.mark(migrating=False)
 
     def new_scratch(self) -> Path:
         """An empty folder that lasts while the lock is held."""

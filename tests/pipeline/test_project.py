@@ -1,4 +1,5 @@
 import shutil
+import signal
 import tempfile
 from pathlib import Path
 
@@ -281,3 +282,18 @@ def test_a_project_stored_in_format_1_opens_whole(tmp_path, write_rows, exported
         ("1-3", 40),
         ("3-2", None),
     ]
+
+
+@pytest.mark.parametrize("killed_at", [None, 0, 1, 2])
+def test_paths_under_a_folder_leave_the_rows_of_format_1(tmp_path, exported, signalled, dropped, killed_at):
+    root = shutil.copytree(Path(__file__).parent / "data/format-1-folder", tmp_path / "p")
+    if killed_at is not None:
+        assert signalled(signal.SIGKILL, str(root), killed_at, "likes", "-p", root).returncode < 0
+    project = Project(root)
+    project.run(skip=["quality", *CURATE])
+    [row], [aside] = exported(root), dropped(project, "import")
+    assert (row["id"], row["likes"], row["source"], row["origin"]) == ("1-1", 20, "weibo", "weibo/1:2")
+    assert aside["origin"] == "weibo/1:3"
+    for name in ("report.html", "export/README.md", "export/manifest.json"):
+        assert "小鹿" not in (root / name).read_text("utf-8")
+    assert project.forget(sources=["weibo/小鹿/1234.csv"]) == 1
