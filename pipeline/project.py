@@ -34,6 +34,7 @@ from caifeng.pipeline.stages.funnel import Funnel
 from caifeng.pipeline.stages.stage import Setup
 from caifeng.pipeline.storage.batches import Batch
 from caifeng.pipeline.storage.layout import CACHE, FILE, LOCK, MARKER, RAW
+from caifeng.pipeline.storage.previewed import previewing
 from caifeng.pipeline.storage.store import Store
 
 Where = str | PathLike[str]
@@ -193,7 +194,8 @@ class Project:
             plan = self.plan(skip)
             drawn = draw(plan, paths, options, sample, seed)
             self._check_sources(self.settings, drawn.sources)
-            return preview(plan, drawn, sample)
+            with previewing(self.root, plan.setup.contexts):
+                return preview(plan, drawn, sample)
 
     def forget(
         self, *, batches: Iterable[int] = (), sources: Iterable[str] = (), texts: Iterable[str] = ()

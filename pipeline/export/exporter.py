@@ -20,6 +20,7 @@ from caifeng.pipeline.stages import all_stages, stages_except
 from caifeng.pipeline.stages.funnel import Funnel, nothing_kept
 from caifeng.pipeline.stages.review import accepted_pairs
 from caifeng.pipeline.storage.layout import RAW
+from caifeng.pipeline.storage.previewed import has_contexts_of_a_run
 from caifeng.pipeline.storage.signatures import Code, sign, sign_code, sign_fields
 from caifeng.pipeline.storage.verdicts import sign_verdicts
 from caifeng.pipeline.threads import in_order
@@ -45,7 +46,7 @@ class Exporter:
         self._contexts = plan.setup.contexts.files()
         self._unfinished = []  # the stages to take earlier contexts through
         has_pairs = plan.setup.reviewed.on_pairs or (read_manifest(self.root) or {}).get("pairs")
-        if not self.paired and (self._contexts or has_pairs):
+        if not self.paired and (has_pairs or has_contexts_of_a_run(self.root, plan.setup.contexts)):
             pairing = next(stage for stage in all_stages(self.settings) if stage.pairs)
             skipped = [name for name in plan.skipped if name != pairing.name]
             self._unfinished = [stage for stage in stages_except(plan.setup, skipped).values() if stage.pairs]
@@ -136,7 +137,7 @@ class Exporter:
                 raise
             if (read_manifest(self.root) or {}).get("pairs"):
                 raise ShareNotMet(f"{error} Or write the missing contexts with `caifeng run`.") from None
-            # The few contexts of a preview or a stopped run must not hold the sentences back.
+            # The few contexts of a stopped run must not hold the sentences back.
             return pairs[:0], {"pairs": {"left_out": {"over_share": len(pairs)}, "groups": []}}
         return pairs.filter(verdicts.kept), {"pairs": summary}
 

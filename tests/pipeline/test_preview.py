@@ -63,6 +63,19 @@ def test_files_are_not_imported_but_their_contexts_are_reused(
     assert contexts == sorted(first.pairs["context"].to_pylist()) != []
 
 
+def test_the_pairs_of_a_preview_alone_are_not_exported(
+    configured, any_context, write_rows, sentences, manifest
+):
+    project = configured(any_context)
+    project.import_files([write_rows("a.parquet", sentences)])
+    for seed in (0, 1):
+        assert len(project.preview(skip=UNSCORED, sample=3, seed=seed).pairs)
+    project.update([*UNSCORED, "backtranslate"])
+    assert (manifest(project)["sentences"], manifest(project)["pairs"]) == (len(sentences), 0)
+    project.update(UNSCORED)
+    assert manifest(project)["pairs"] > 6
+
+
 def test_a_forgotten_text_stays_out_of_a_preview_of_its_file(configured, write_rows, sentences):
     project, file = configured(), write_rows("a.parquet", sentences[:2])
     project.import_files([file])

@@ -171,8 +171,9 @@ def test_curate_applies_the_mix_and_gives_the_rest_with_their_reason(sentences):
     assert result.funnel["export"].rejected == 8
 
 
-def test_the_few_contexts_of_a_preview_do_not_hold_the_sentences_back(mixed, tmp_path, manifest):
+def test_the_few_contexts_of_a_stopped_run_do_not_hold_the_sentences_back(mixed, tmp_path, manifest):
     previewed = len(mixed().preview([tmp_path / "a.parquet"], skip=UNSCORED).pairs)
+    (mixed().root / "cache/previewed.json").unlink()  # what is left is as a stopped run leaves it
     (project := mixed(EVEN)).update([*UNSCORED, "backtranslate"])
     found = manifest(project)
     assert (found["sentences"], found["pairs"]) == (8, 0)
