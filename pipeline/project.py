@@ -250,7 +250,7 @@ class Project:
             if wrong := [name for name in names if name not in known]:
                 raise CaifengError(
                     f"[{table}] names {wrong[0]!r}, but {self.root} has no such source. "
-                    f"{suggest(wrong[0], known)} --source names the files that you import."
+                    f"{suggest(wrong[0], known)} Import files with that --source, or take it out of {FILE}."
                 )
 
     @contextmanager
