@@ -91,9 +91,11 @@ def _filled(cells: list[str]) -> int:
     return sum(bool(cell.strip()) for cell in cells)
 
 
-def _is_second_header(upper: list[str], lower: list[str]) -> bool:
+def _is_second_header(upper: list[str], lower: list[str], following: list[str]) -> bool:
     """Whether `lower` names the parts of merged cells above it, or the same columns in another language."""
     if _has_number(lower) or not are_labels(lower) or lower == upper or max(map(len, lower)) >= 40:
+        return False
+    if known_names(following) >= known_names(lower) > 1:  # rows such as 问题1,回答1 and 问题2,回答2
         return False
     pairs = [(above.strip(), below.strip()) for above, below in zip_longest(upper, lower, fillvalue="")]
     under_merged = any(below and (not above or upper.count(above) > 1) for above, below in pairs)
@@ -127,7 +129,7 @@ def find_header(name: str, rows: Iterator[Row], wanted: Collection[str]) -> Head
         blank = [""] * usual_width(first)
         return Header(0, 0, blank, blank, max((_used(cells[: len(blank)]) for cells in first), default=1))
     names = first[at]
-    if at + 2 < len(first) and len(names) > 1 and _is_second_header(names, first[at + 1]):
+    if at + 2 < len(first) and len(names) > 1 and _is_second_header(names, first[at + 1], first[at + 2]):
         names = _joined_names(names, first[at + 1])
         at += 1
     elif (
