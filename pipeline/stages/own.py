@@ -75,6 +75,8 @@ def _locate(name: str, own: OwnStage) -> tuple[str, Path, str]:
         sys.path.append(folder)  # so that it can import the modules beside it
     if is_file:
         module, path = f"caifeng_stage_{Path(place).stem}", own.folder / place
+    elif (beside := own.folder / f"{place.replace('.', '/')}.py").is_file():
+        module, path = place, beside  # another project of this process may have a module of that name
     else:
         with _blamed_on(name):  # finding a module imports the packages above it
             spec = find_spec(place)

@@ -83,7 +83,7 @@ def folders(tmp_path_factory, sentences):
 
 def pair(texts, **values):
     options = Backtranslate(**{"prompt": PROMPT, "max_tokens": 16, "candidates": 1} | values)
-    skip = ["likes", "clean", "length", "toxicity", "dedup"]
+    skip = ["likes", "clean", "length", "toxicity", "quality", "dedup"]
     return curate(pa.table({"text": texts}), Settings(backtranslate=options), skip=skip)
 
 

@@ -37,6 +37,15 @@ def test_it_has_a_place_in_the_funnel_the_rejected_rows_and_the_report(project_w
     assert project.update(["no_cat", *CURATE])["dedup"].kept == len(sentences)
 
 
+def test_two_projects_each_run_their_own_module_of_one_name(tmp_path, write_rows, sentences):
+    for name in ("first", "second"):
+        (root := tmp_path / name).mkdir()
+        (root / "rules.py").write_text(f"def drop(rows): return [{name!r}] + [None] * (len(rows) - 1)")
+        (root / "caifeng.toml").write_text('[stages.mine]\nfunction = "rules:drop"')
+        run = Project(root).run([write_rows("a.parquet", sentences)], skip=CURATE)
+        assert run.funnel["mine"].reasons == {name: 1}
+
+
 def test_other_keys_are_arguments_and_after_places_it(project_with, dropped):
     project = project_with('[stages.mine]\nfunction = "mine:no_word"\nafter = "length"\nword = "电影"')
     assert list(project.update(CURATE))[3:5] == ["length", "mine"]
