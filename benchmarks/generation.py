@@ -31,7 +31,8 @@ from caifeng.models.networks.transformer import HEAD
 from caifeng.models.vocabulary import END, PAD, Direction
 from caifeng.pipeline import Settings, curate
 from caifeng.pipeline.settings.backtranslate import Backtranslate
-from caifeng.pipeline.stages.backtranslate import BACKTRANSLATE, SAVED_TOGETHER
+from caifeng.pipeline.stages.backtranslate import BACKTRANSLATE
+from caifeng.pipeline.stages.candidates import SAVED_TOGETHER
 from caifeng.pipeline.stages.stage import Input, Setup
 from caifeng.pipeline.threads import default_workers, in_order
 

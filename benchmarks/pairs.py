@@ -1,69 +1,95 @@
-"""Measure the pairs that default settings make, and draw a blind sample of them to judge.
+"""Measure the pairs that default settings make, and draw a blind sample of them to label.
 
-    python benchmarks/pairs.py SENTENCES REAL.parquet FOLDER
+    python benchmarks/pairs.py SENTENCES REAL.parquet FOLDER [--peer "PYTHON -m caifeng"]
 
-SENTENCES holds curated sentences of all three kinds that the model never saw: the test.parquet of
-training/dialogue/corpus.py. REAL holds real pairs. FOLDER gets blind.txt, in which pseudo, real and
-mismatched pairs are shuffled. Put the numbers of the good ones in FOLDER/good.txt and run the command again
-for their rates.
+SENTENCES holds curated sentences of all three kinds that the models never saw, as
+training/judge/held_out.py writes them. REAL holds real pairs. --peer is another version, to compare.
+
+FOLDER gets blind.txt, in which pseudo, real and mismatched pairs are shuffled. Label it by
+training/judge/RULE.md into FOLDER/codes.txt, as lines of `number code`, and run the command again.
 """
 
-import subprocess
-import sys
+import argparse
+import shlex
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from timing import CAIFENG
+from timing import CAIFENG, timed
 
 from caifeng.models.metrics.likelihood import CONTEXT_CHARS
 
-SENTENCES, JUDGED = 10_000, 200
+LABELLED = {"caifeng": 400, "peer": 200}
+CONTROLS = 200  # real pairs, and as many mismatched ones
 SIDES = ["context", "response"]
 
 
-def made(sentences: pd.DataFrame, folder: Path) -> pd.DataFrame:
-    given, pairs = folder / "sentences.parquet", folder / "pairs.parquet"
-    if not pairs.exists():
+def made(name: str, command: list[str], sentences: pd.DataFrame, folder: Path) -> tuple[pd.DataFrame, float]:
+    """The pairs, and the CPU seconds that they took. A second run reads both from the folder."""
+    given, pairs, seconds = (folder / f"{name}{end}" for end in ("-given.parquet", ".parquet", ".seconds"))
+    if not seconds.exists():
         sentences[["text"]].to_parquet(given, index=False)
-        subprocess.run([*CAIFENG, "backtranslate", given, "-o", pairs], check=True)
-    return pd.read_parquet(pairs)[SIDES].merge(sentences, left_on="response", right_on="text")
+        seconds.write_text(str(timed([*command, "backtranslate", given.name, "-o", pairs.name], folder).cpu))
+    rows = pd.read_parquet(pairs)[SIDES].merge(sentences, left_on="response", right_on="text")
+    return rows.assign(group=name), float(seconds.read_text())
 
 
 def copied(context: str, response: str) -> float:
     return np.mean([context[at : at + 2] in response.lower() for at in range(len(context) - 1)])
 
 
-def blind(pairs: pd.DataFrame, real: pd.DataFrame) -> pd.DataFrame:
-    pseudo, others = np.split(pairs.sample(2 * JUDGED, random_state=0).index, 2)
+def blind(pairs: dict[str, pd.DataFrame], real: pd.DataFrame) -> pd.DataFrame:
+    groups = [rows.sample(LABELLED[name], random_state=0) for name, rows in pairs.items()]
     real = real[real.context.str.len().isin(CONTEXT_CHARS) & real.response.str.len().between(10, 30)]
-    real, strangers = (real.sample(2 * JUDGED, random_state=0)[at::2] for at in range(2))
-    groups = [
-        pairs.loc[pseudo].assign(group="pseudo"),
+    real, strangers = (real.sample(2 * CONTROLS, random_state=0)[at::2] for at in range(2))
+    others = pairs["caifeng"].drop(groups[0].index).sample(CONTROLS, random_state=0)
+    groups += [
         real.assign(group="real", kind="forum"),
-        pairs.loc[others].assign(group="mismatched", context=strangers.context.to_numpy()),
+        others.assign(group="mismatched", context=strangers.context.to_numpy()),
     ]
-    return pd.concat(groups).sample(frac=1, random_state=0).reset_index(drop=True)
+    sheet = pd.concat(groups).sample(frac=1, random_state=0)
+    return sheet.set_axis(range(1, len(sheet) + 1))
 
 
-def main(export: Path, real: Path, folder: Path) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
-    rows = pd.read_parquet(export, columns=["text", "kind"])
-    sentences = rows.groupby("kind").sample(-(-SENTENCES // 3), random_state=0)
-    pairs = made(sentences.sample(SENTENCES, random_state=0), folder)
-    print(f"kept as pairs: {len(pairs) / SENTENCES:.1%}")
+def describe(name: str, pairs: pd.DataFrame, sentences: pd.DataFrame, seconds: float) -> None:
+    print(f"\n{name}: {len(sentences) / seconds:.0f} sentences a CPU second")
+    print(f"kept as pairs: {len(pairs) / len(sentences):.1%}")
+    print((pairs.kind.value_counts() / sentences.kind.value_counts()).round(3).to_dict())
     print(f"distinct contexts: {pairs.context.nunique() / len(pairs):.1%}")
     print(f"commonest context: {pairs.context.value_counts(normalize=True).max():.2%}")
     print(f"over half copied: {np.mean([copied(*pair) > 0.5 for pair in pairs[SIDES].to_numpy()]):.1%}")
 
-    sheet = blind(pairs, pd.read_parquet(real))
+
+def main(args: argparse.Namespace) -> None:
+    folder = args.folder
+    folder.mkdir(parents=True, exist_ok=True)
+    rows = pd.read_parquet(args.sentences, columns=["text", "kind"]).sample(frac=1, random_state=0)
+    sentences = rows.groupby("kind").head(rows.kind.value_counts().min())
+    commands = {"caifeng": CAIFENG}
+    if args.peer:
+        commands["peer"] = shlex.split(args.peer)
+    pairs, seconds = {}, {}
+    for name, command in commands.items():
+        pairs[name], seconds[name] = made(name, command, sentences, folder)
+        describe(name, pairs[name], sentences, seconds[name])
+
+    sheet = blind(pairs, pd.read_parquet(args.real))
     lines = (f"{row.Index} {row.context} → {row.response}\n" for row in sheet.itertuples())
     (folder / "blind.txt").write_text("".join(lines), "utf-8")
-    if (folder / "good.txt").exists():
-        sheet["good"] = sheet.index.isin(map(int, (folder / "good.txt").read_text("utf-8").split()))
-        print(sheet.groupby("group").good.mean(), sheet.groupby(["group", "kind"]).good.mean(), sep="\n")
-        print(sheet.query("group == 'pseudo'").head(8)[["kind", *SIDES, "good"]].to_string())
+    if not (folder / "codes.txt").exists():
+        return
+    sheet["code"] = pd.read_csv(folder / "codes.txt", sep=" ", names=["number", "code"], index_col=0).code
+    for groups in (sheet.group, [sheet.group, sheet.kind]):
+        print(pd.crosstab(groups, sheet.code, normalize="index").round(3))
+    for name in commands:
+        sensible = sheet.code[sheet.group == name].eq("y").mean()
+        print(f"{name}: {len(pairs[name]) * sensible / seconds[name]:.1f} sensible pairs a CPU second")
+    print(sheet.query("group == 'caifeng'").head(8)[["kind", *SIDES, "code"]].to_string())
 
 
 if __name__ == "__main__":
-    main(*map(Path, sys.argv[1:]))
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    for path in ("sentences", "real", "folder"):
+        parser.add_argument(path, type=Path)
+    parser.add_argument("--peer")
+    main(parser.parse_args())

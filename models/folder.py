@@ -19,6 +19,7 @@ from caifeng.models.vocabulary import Direction, Vocabulary
 
 BUNDLED = Path(__file__).parent / "data" / "bundled"
 CONFIG, WEIGHTS, GRAPH = "model.json", "weights.safetensors", "step.onnx"
+INT8_GRAPH = "step-int8.onnx"  # optional: the same step, faster and a little less exact
 FORMAT = 1
 NO_NETWORK = "none"  # the architecture of a system that has no network; its weights and graph are empty
 AIDS = "aids."  # begins the names of weights that only training uses

@@ -1,4 +1,4 @@
-"""Which model writes the contexts, and each kind of model as a writer of scored candidates."""
+"""Which model writes the contexts, and each kind of model as a writer of candidates."""
 
 from dataclasses import astuple, dataclass
 from pathlib import Path
@@ -11,7 +11,7 @@ from caifeng.models.folder import ModelFolder
 from caifeng.models.inference.decoding import Decoding
 from caifeng.models.inference.dialogue_model import DialogueModel
 from caifeng.models.llm import hugging_face
-from caifeng.models.llm.prompts import CONTINUATION, Answer, LanguageModel, instruction
+from caifeng.models.llm.prompts import CONTINUATION, LanguageModel, instruction
 from caifeng.models.llm.writer import ContextWriter
 from caifeng.models.vocabulary import Direction
 from caifeng.pipeline.names import public_name
@@ -56,7 +56,7 @@ def writer(options: Backtranslate) -> Writer:
     """Load the model."""
     how = options.decoding()
     if not options.is_language_model:
-        return _Own(DialogueModel(_folder(options)), how)
+        return _Own(DialogueModel.quick(_folder(options)), how)
     if not options.server:
         return _Prompted(
             hugging_face.HuggingFace(options.model or str(options.model_name), options, how), options
@@ -97,20 +97,14 @@ class _Own:
 
 
 class _Prompted:
-    """Few servers give probabilities, and none the prior, so the bundled model scores what is written."""
+    """Few servers give probabilities, so these candidates have no likelihood and no prior."""
 
     def __init__(self, model: LanguageModel, options: Backtranslate) -> None:
         self._writer = ContextWriter(model, str(options.model_name or options.model), options.max_chars)
-        self._scorer = DialogueModel(ModelFolder.open())
 
     def __call__(self, texts: list[str]) -> pa.Table:
-        return pa.table([texts, list(map(self._offers, texts, self._writer.write(texts)))], schema=CANDIDATES)
+        offers = [[(one.text, None, None, one.fault) for one in some] for some in self._writer.write(texts)]
+        return pa.table([texts, offers], schema=CANDIDATES)
 
     def close(self) -> None:
         self._writer.close()
-
-    def _offers(self, sentence: str, answers: list[Answer]) -> list[tuple[str, float, float, str | None]]:
-        contexts, faults = [answer.text for answer in answers], [answer.fault for answer in answers]
-        likelihoods = self._scorer.score(Direction.BACKWARD, [sentence] * len(contexts), contexts)
-        priors = self._scorer.prior(Direction.FORWARD, contexts)
-        return list(zip(contexts, likelihoods, priors, faults, strict=True))

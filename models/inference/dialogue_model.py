@@ -2,16 +2,16 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from caifeng import CaifengError
 from caifeng.models.batches import padded
-from caifeng.models.folder import ModelFolder
+from caifeng.models.folder import INT8_GRAPH, ModelFolder
 from caifeng.models.inference.decoding import TINY, Decoding, decode
-from caifeng.models.inference.runtime import batch_size, best_runtime
+from caifeng.models.inference.runtime import OnnxRuntime, batch_size, best_runtime, has_gpu
 from caifeng.models.inference.step import Runtime, to_numpy
 from caifeng.models.vocabulary import PAD, Direction
 
@@ -30,18 +30,27 @@ class DialogueModel:
     The back-translation stage, the systems and the metrics call it, from several threads at once.
     """
 
-    def __init__(self, folder: ModelFolder, runtime: Runtime | None = None) -> None:
+    def __init__(self, folder: ModelFolder, runtime: Runtime | None = None, *, pad: bool = True) -> None:
         if not folder.generates:
             raise CaifengError(f"{folder.path} has no network that writes text. Name another model.")
         self.vocabulary = folder.vocabulary
         self.runtime = runtime or best_runtime(folder)
+        self._pad = pad  # whether targets of different lengths are scored in one batch
+
+    @classmethod
+    def quick(cls, folder: ModelFolder) -> Self:
+        """In 8-bit integers on a CPU, if the folder has a graph for that."""
+        if has_gpu() or not (folder.path / INT8_GRAPH).is_file():
+            return cls(folder)
+        # Padding moves the last bits of a sum, and rounding to 8 bits can blow that up.
+        return cls(folder, OnnxRuntime(folder, INT8_GRAPH), pad=False)
 
     def write(self, direction: Direction, sources: Sequence[str], how: Decoding) -> list[list[Written]]:
         """The distinct candidates for each source, likeliest for their length first."""
         prompts = [self.vocabulary.prompt(direction, source) for source in sources]
         results: list[list[Written]] = [[] for _ in sources]
-        for alike in _grouped(map(len, prompts)):
-            for rows in _pieces(alike, max(1, batch_size(LANES) // how.candidates)):
+        for alike in grouped(map(len, prompts)):
+            for rows in pieces(alike, max(1, batch_size(LANES) // how.candidates)):
                 seeds = [int.from_bytes(hashlib.sha256(sources[row].encode()).digest()[:8]) for row in rows]
                 decoded = decode(self.runtime, np.array([prompts[row] for row in rows]), seeds, how)
                 for row, hypotheses in zip(rows, decoded, strict=True):
@@ -62,7 +71,8 @@ class DialogueModel:
 
     def _log_probabilities(self, prompts: list[list[int]], targets: list[list[int]]) -> np.ndarray:
         totals = np.zeros(len(prompts))
-        for alike in _grouped(map(len, prompts)):
+        sizes = zip(map(len, prompts), (0 if self._pad else len(target) for target in targets), strict=True)
+        for alike in grouped(sizes):
             alike.sort(key=lambda row: -len(targets[row]))
             while alike:
                 count = max(1, batch_size(SCORED_TOKENS) // len(targets[alike[0]]))
@@ -79,12 +89,12 @@ class DialogueModel:
         return np.asarray(np.log(hits.astype(np.float64) + TINY).sum(1, where=wanted != PAD))
 
 
-def _grouped(keys: Iterable[int]) -> Iterable[list[int]]:
+def grouped(keys: Iterable[Hashable]) -> Iterable[list[int]]:
     groups = defaultdict(list)
     for row, key in enumerate(keys):
         groups[key].append(row)
     return groups.values()
 
 
-def _pieces(rows: list[int], size: int) -> Iterator[list[int]]:
+def pieces(rows: list[int], size: int) -> Iterator[list[int]]:
     return (rows[at : at + size] for at in range(0, len(rows), size))

@@ -4,6 +4,7 @@ import ctypes
 import functools
 import sys
 from importlib.util import find_spec
+from typing import Any
 
 import numpy as np
 
@@ -14,23 +15,28 @@ from caifeng.models.vocabulary import Direction
 GPU_SCALE = 8  # a GPU takes batches this many times as large in about the same time
 
 
-class OnnxRuntime:
+def open_session(graph: bytes, weights: dict[str, Any] | None = None) -> Any:
     """Each call uses only its caller's thread: a batch on each core is faster than one batch on all."""
+    import onnxruntime as ort
 
-    def __init__(self, model: ModelFolder) -> None:
+    ort.disable_telemetry_events()
+    options = ort.SessionOptions()
+    options.intra_op_num_threads = 1
+    options.log_severity_level = 3
+    options.enable_mem_pattern = False  # no two steps have the same shapes
+    if weights:
+        options.add_external_initializers(list(weights), list(weights.values()))
+    return ort.InferenceSession(graph, options, ["CPUExecutionProvider"])
+
+
+class OnnxRuntime:
+    def __init__(self, model: ModelFolder, graph: str = GRAPH) -> None:
         import onnxruntime as ort
 
-        ort.disable_telemetry_events()
-        options = ort.SessionOptions()
-        options.intra_op_num_threads = 1
-        options.log_severity_level = 3
-        options.enable_mem_pattern = False  # no two steps have the same shapes
         weights = {name: value for name, value in model.weights().items() if not name.startswith(AIDS)}
-        self._weights = [ort.OrtValue.ortvalue_from_numpy(value) for value in weights.values()]  # kept alive
-        options.add_external_initializers(list(weights), self._weights)
-        self._session = ort.InferenceSession(
-            (model.path / GRAPH).read_bytes(), options, ["CPUExecutionProvider"]
-        )
+        # The session does not keep these alive.
+        self._weights = {name: ort.OrtValue.ortvalue_from_numpy(value) for name, value in weights.items()}
+        self._session = open_session((model.path / graph).read_bytes(), self._weights)
         self._inputs = self._session.get_inputs()
 
     def step(self, tokens: np.ndarray, last: int = 1, cache: Cache | None = None) -> tuple[np.ndarray, Cache]:

@@ -13,7 +13,7 @@ from urllib.parse import urlsplit
 from caifeng import CaifengError
 from caifeng.extras import require
 from caifeng.models.llm.completions import BROKEN_OFF, Completion, complaint_in
-from caifeng.models.llm.options import KEY_VARIABLE, LOOPBACK, LlmOptions
+from caifeng.models.llm.options import LOOPBACK, ServerOptions
 from caifeng.models.llm.prompts import Answer
 from caifeng.retry_after import seconds_to_wait
 
@@ -21,7 +21,7 @@ HEADERS = {"host", "accept", "accept-encoding", "connection", "content-length", 
 ADVICE = {
     **dict.fromkeys((301, 302, 303, 307, 308), "Redirects are not followed: give the final URL as server"),
     **dict.fromkeys((400, 422), "Check model_name, and use extra_body to change what is sent"),
-    **dict.fromkeys((401, 403), f"Put its key in ${KEY_VARIABLE}"),
+    **dict.fromkeys((401, 403), "Put its key in ${key_variable}"),
     **dict.fromkeys((404, 405), "Check model_name, and that server ends as it should, mostly in /v1"),
     429: "Lower concurrency, or check your quota, and run again to carry on",
 }
@@ -63,12 +63,12 @@ class ChatClient:
     can be cancelled, both at its deadline and by `close`.
     """
 
-    def __init__(self, url: str, options: LlmOptions) -> None:
+    def __init__(self, url: str, options: ServerOptions) -> None:
         require("openai", "server", "openai")
         self._url, self._options = url, options
-        self._key = os.environ.get(KEY_VARIABLE, "").strip()
+        self._key = os.environ.get(options.key_variable, "").strip()
         if not (self._key.isascii() and self._key.isprintable()):
-            raise CaifengError(f"${KEY_VARIABLE} holds characters that no key has. Set it again.")
+            raise CaifengError(f"${options.key_variable} holds characters that no key has. Set it again.")
         self._api = _open_api(url, self._key)
         self._answered, self._paused_until = 0, 0.0
         self._loop, self._lock = asyncio.new_event_loop(), threading.Lock()
@@ -149,7 +149,7 @@ class ChatClient:
 
     def _status_failure(self, response: Any) -> Exception:
         status = response.status_code
-        advice = ADVICE.get(status, "Run again to carry on")
+        advice = ADVICE.get(status, "Run again to carry on").format(key_variable=self._options.key_variable)
         what = f"answered {status} ({self._quoted(complaint_in(response.text))}). {advice}"
         error = self._error(what, Declined if status in MODERATION else CaifengError)
         if status < 500 and status not in (408, 409, 429):

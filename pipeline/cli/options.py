@@ -87,7 +87,8 @@ def _parameters(settings_type: type) -> list[inspect.Parameter]:
             hint = list[typing.get_args(hint)[0]]  # type: ignore[misc]
         shown = False if field.default in (None, (), "") else str(field.default)
         names = [field.metadata["flag"]] if "flag" in field.metadata else []
-        option = typer.Option(*names, help=field.metadata["help"], show_default=shown)
+        text = field.metadata.get("help")  # a retired setting has none
+        option = typer.Option(*names, help=text, show_default=shown, hidden=not text)
         annotation = Annotated[hint | None, option]  # type: ignore[valid-type]
         kind = inspect.Parameter.KEYWORD_ONLY
         parameters.append(inspect.Parameter(field.name, kind, default=None, annotation=annotation))

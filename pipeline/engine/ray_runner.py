@@ -1,4 +1,4 @@
-"""The runner, with the per-part stages as Ray tasks and the generator as Ray actors."""
+"""The runner, with the per-part stages as Ray tasks and the generator and judge as Ray actors."""
 
 from collections import deque
 from collections.abc import Generator
@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 
 from caifeng import CaifengError
-from caifeng.pipeline import generators
 from caifeng.pipeline.engine.plan import Part, Plan
 from caifeng.pipeline.engine.ray_cluster import Cluster, Node
 from caifeng.pipeline.engine.ray_job import RayJob, edition_reader, plan_on_worker
 from caifeng.pipeline.engine.runner import Runner
+from caifeng.pipeline.stages.stage import Task
 
 RETRIES = 3  # of work whose worker died
 
@@ -35,15 +35,14 @@ class Actors(NamedTuple):
 
 
 class ClusterRunner(Runner[Part]):
-    """The stages that need all parts stay on this machine, but for the writing of contexts."""
+    """The stages that need all parts stay on this machine, but for the writing and judging of contexts."""
 
     plan: Plan
 
     def __init__(self, plan: Plan, cluster: Cluster, *, generate: bool = True) -> None:
         super().__init__(plan, generate=generate)
         self._cluster, self._stack = cluster, ExitStack()
-        if not plan.settings.backtranslate.server:  # a server does the work itself, and its key stays here
-            self.setup = replace(self.setup, write_elsewhere=self._on_actors)
+        self.setup = replace(self.setup, run_elsewhere=self._on_actors)
 
     def run(self) -> None:
         with self._stack:
@@ -90,19 +89,19 @@ class ClusterRunner(Runner[Part]):
                     "system is slow to show new files, run again to carry on."
                 )
 
-    def _on_actors(self, groups: list[list[str]]) -> Generator[pa.Table, None, None]:
+    def _on_actors(self, task: Task, groups: list[Any]) -> Generator[pa.Table, None, None]:
         nodes, job = self._joined
         import ray
 
-        size = Actors.filling(nodes, large=self.plan.settings.backtranslate.is_language_model)
+        size = Actors.filling(nodes, large=task.large)
         # A call is tried for as long as its actor may come back: Ray is slow to give up on a lost node.
         retries = {"max_restarts": RETRIES, "max_task_retries": -1}
-        kind = ray.remote(num_cpus=size.cpus, num_gpus=size.gpus, **retries)(_Writer)
+        kind = ray.remote(num_cpus=size.cpus, num_gpus=size.gpus, **retries)(_Model)
         actors = [kind.remote() for _ in range(min(size.number, len(groups)))]
         pool = ray.util.ActorPool(actors)
         try:
             for group in groups:
-                pool.submit(lambda actor, texts: actor.write.remote(job, texts), group)
+                pool.submit(lambda actor, rows: actor.work.remote(job, task, rows), group)
             while pool.has_next():
                 yield pool.get_next_unordered()
                 while idle := pool.pop_idle():  # an actor whose node was lost may need its place
@@ -134,10 +133,10 @@ def _run_row_stages(job: RayJob, names: list[str], at: int) -> None:
     Runner(plan).run_row_stages(names, [plan.parts[at]])
 
 
-class _Writer:
-    _write: generators.Writer | None = None
+class _Model:
+    _loaded: Any = None
 
-    def write(self, job: RayJob, texts: list[str]) -> pa.Table:
-        if not self._write:
-            self._write = generators.writer(plan_on_worker(job).settings.backtranslate)
-        return self._write(texts)
+    def work(self, job: RayJob, task: Task, group: Any) -> pa.Table:
+        if not self._loaded:
+            self._loaded = task.load(plan_on_worker(job).settings)
+        return self._loaded(group)

@@ -9,7 +9,8 @@ from caifeng.pipeline.export.mix import left_out_note, mix_table
 SPLITS = {"train": "train", "valid": "validation", "test": "test"}  # the names that `datasets` expects
 CONFIGS = {
     "sentences": "Cleaned, filtered and de-duplicated sentences, in `text`.",
-    "pairs": "A model wrote each `context`; the `response` is a real sentence. `score` ranks the pairs.",
+    "pairs": "A model wrote each `context`; the `response` is a real sentence. `score` is a model's estimate "
+    "of the chance that the pair is sensible.",
     "messages": "The pairs as chats, with no other column but `id`.",
 }
 

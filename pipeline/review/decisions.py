@@ -13,6 +13,7 @@ from caifeng.pipeline.engine.plan import Plan
 from caifeng.pipeline.review.catalogue import Catalogue
 from caifeng.pipeline.schema import column
 from caifeng.pipeline.stages.backtranslate import ranked
+from caifeng.pipeline.stages.candidates import scored
 from caifeng.pipeline.storage.layout import RAW
 from caifeng.pipeline.storage.verdicts import Reviewed, Subject, Verdict, as_sentences
 from caifeng.pipeline.storage.xlsx import UNWRITABLE, inert
@@ -35,8 +36,7 @@ def candidates(texts: Iterable[str], plan: Plan) -> dict[str, list[Row]]:
     """For each text, the contexts that today's generator wrote, best first."""
     if not (texts := list(texts)):
         return {}
-    name, signature = generators.identity(plan.settings.backtranslate)
-    written = plan.setup.contexts.read(signature)
+    name, written = generators.identity(plan.settings.backtranslate).name, scored(plan.setup)
     own = written.filter(pc.is_in(written["text"], pa.array(texts, pa.string()))).combine_chunks()
     found: dict[str, dict[str, Row]] = {}
     for offer in (

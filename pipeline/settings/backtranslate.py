@@ -1,21 +1,32 @@
 """The settings of the backtranslate stage: which model writes, how it decodes, and which contexts pass."""
 
+import functools
+import logging
 from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 from typing import Any, Literal
 
 from caifeng import CaifengError
 from caifeng.filters.contexts import Contexts
-from caifeng.models.folder import is_bundled
 from caifeng.models.inference.decoding import SAMPLING, Decoding
+from caifeng.models.judge_folder import JudgeFolder
 from caifeng.models.llm import hugging_face
 from caifeng.models.llm.options import LlmOptions
 
-# They keep a little over half of held-out sentences.
-BUNDLED_RULES = {"min_score": -0.075, "min_gain": 7.0}
+log = logging.getLogger(__name__)
+
 # Settings that only some generators can honour.
-OWN_ONLY = {"diversity", "brevity", "no_repeat", "no_copy", "min_likelihood", "min_gain"}
+OWN_ONLY = {"diversity", "brevity", "no_repeat", "no_copy"}
 SERVER_ONLY = {"extra_body", "concurrency", "retries", "timeout"}
+
+# Before there was a judge, scores were log-probabilities. Settings files from then still load.
+RETIRED = {"min_likelihood", "min_gain"}
+OLD_KEEP_ALL = -1  # a min_score this low kept nearly every pair
+
+
+@functools.cache
+def _warn_once(message: str) -> None:
+    log.warning(message)
 
 
 def _unset(text: str) -> Any:
@@ -36,19 +47,19 @@ class Backtranslate(Contexts, LlmOptions, Decoding):
         f"Below 1, sampling favours likely characters. Unset: {Decoding.temperature}."
     )
     seed: int | None = _unset(f"With the sentence, it decides the samples. Unset: {Decoding.seed}.")  # type: ignore[assignment]
-    min_gain: float | None = _unset(  # type: ignore[assignment]
-        "Drop a context to whose log-probability the sentence adds less. "
-        f"Unset: {BUNDLED_RULES['min_gain']} for the bundled model, {Contexts.min_gain} for your own."
-    )
-    min_score: float | None = _unset(
-        f"Drop a pair whose score is below this. Unset: {BUNDLED_RULES['min_score']} for the bundled model."
+    min_score: float | None = _unset(  # type: ignore[assignment]
+        "Drop a pair that is less likely than this to be sensible, from 0 to 1. Unset: the judge's own."
     )
     model: Path | None = field(
         default=None, metadata={"help": "A folder from `caifeng train`, or of a Hugging Face model."}
     )
+    min_likelihood: float | None = None
+    min_gain: float | None = None
 
     def __post_init__(self) -> None:
         LlmOptions.__post_init__(self)
+        self._upgrade()
+        Contexts(min_score=self.min_score or 0)  # it checks the range
         how = self.decoding()
         if self.model and self.model_name:
             raise ValueError("model and model_name each name a generator. Set only one")
@@ -57,6 +68,15 @@ class Backtranslate(Contexts, LlmOptions, Decoding):
         if how.method == "beam" and (sampling := self._values(SAMPLING)):
             beam = "diversity" if self.diversity else "the method beam"
             raise ValueError(f"{min(sampling)} is for sampling, so it cannot go with {beam}. Remove one")
+
+    def _upgrade(self) -> None:
+        for name in sorted(self._values(RETIRED)):
+            _warn_once(f"{name} has no effect now. Remove it: min_score, from 0 to 1, is the one threshold.")
+        if self.min_score is not None and self.min_score < 0:
+            keep_all = self.min_score <= OLD_KEEP_ALL
+            used = "0, which keeps every pair," if keep_all else "the default"
+            _warn_once(f"min_score is now from 0 to 1, so {used} is used for {self.min_score:g}. Change it.")
+            object.__setattr__(self, "min_score", 0.0 if keep_all else None)
 
     @property
     def is_language_model(self) -> bool:
@@ -72,14 +92,13 @@ class Backtranslate(Contexts, LlmOptions, Decoding):
         return Decoding(**values)
 
     def rules(self) -> Contexts:
-        """The bundled model's score is trained to tell good from bad, so it has stricter defaults."""
-        defaults = BUNDLED_RULES if not self.model_name and is_bundled(self.model) else {}
-        return Contexts(**defaults | self._values({one.name for one in fields(Contexts)}))
+        values = self._values({one.name for one in fields(Contexts)})
+        return Contexts(**{"min_score": JudgeFolder.of(self.model).min_score} | values)
 
     def applied(self) -> dict[str, Any]:
         """The settings that have an effect, at the values that are used."""
         how, (_, ignored) = self.decoding(), self._ignored()
-        unused = ignored | ({*SAMPLING, "seed"} if how.method == "beam" else {"diversity"})
+        unused = ignored | RETIRED | ({*SAMPLING, "seed"} if how.method == "beam" else {"diversity"})
         values = asdict(self) | asdict(how) | asdict(self.rules())
         return {name: value for name, value in values.items() if name not in unused}
 

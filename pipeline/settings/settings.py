@@ -14,6 +14,7 @@ from caifeng.filters.toxicity import Toxicity
 from caifeng.pipeline.settings.backtranslate import Backtranslate
 from caifeng.pipeline.settings.decontaminate import Decontaminate
 from caifeng.pipeline.settings.export import Export, check_mix
+from caifeng.pipeline.settings.judge import JudgeOptions
 from caifeng.pipeline.settings.own_stage import OwnStage, OwnStages, own_stages
 from caifeng.pipeline.settings.validation import object_of, suggest
 
@@ -33,6 +34,7 @@ class Settings:
     decontaminate: Decontaminate = field(default_factory=Decontaminate)
     dedup: Dedup = field(default_factory=Dedup)
     backtranslate: Backtranslate = field(default_factory=Backtranslate)
+    judge: JudgeOptions = field(default_factory=JudgeOptions)
     export: Export = field(default_factory=Export)
     mix: dict[str, float] = field(default_factory=dict)  # each source's or kind's share of the export
     per_source: dict[str, dict[str, dict[str, Any]]] = field(default_factory=dict)  # source, table, key

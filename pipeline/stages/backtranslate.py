@@ -1,9 +1,6 @@
-"""The backtranslate stage: write candidate contexts, keep them, and choose one for each sentence."""
+"""The backtranslate stage: choose one of the scored candidate contexts for each sentence."""
 
-import time
-from collections import deque
-from collections.abc import Generator, Iterator, Sequence
-from contextlib import closing
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,31 +8,25 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from caifeng.filters.verdicts import Verdicts
-from caifeng.models.inference.runtime import batch_size
-from caifeng.models.llm.hugging_face import SENTENCES_A_CALL
 from caifeng.pipeline import generators
 from caifeng.pipeline.schema import column, with_columns
 from caifeng.pipeline.settings import Settings
+from caifeng.pipeline.stages import candidates
 from caifeng.pipeline.stages.clean import CLEAN
 from caifeng.pipeline.stages.funnel import Judged
 from caifeng.pipeline.stages.scored import TOXICITY
 from caifeng.pipeline.stages.stage import Evidence, Input, Setup, Stage, Threshold
-from caifeng.pipeline.storage.contexts import blank_forgotten
 from caifeng.pipeline.storage.signatures import Code, sign_fields
-from caifeng.pipeline.threads import default_workers, in_order
-
-# A kill loses no more than this many sentences (more on a GPU), or this long of a slow model's work.
-SAVED_TOGETHER, SAVED_SECONDS = 256, 20
+from caifeng.pipeline.threads import in_order
 
 
 def _judge(parts: Sequence[Input], setup: Setup) -> Iterator[Judged | None]:
     if not (setup.generate or setup.earlier_pairs or setup.contexts.files()):
         return iter([None] * len(parts))
     texts = [column(part.read(["text"]), "text") for part in parts]
-    if setup.generate:
-        write_missing(pa.chunked_array(texts, pa.string()), setup)
-    name, signature = generators.identity(setup.settings.backtranslate)
-    written = setup.contexts.read(signature).combine_chunks()
+    candidates.fill(pa.chunked_array(texts, pa.string()), setup)
+    name = generators.identity(setup.settings.backtranslate).name
+    written = candidates.scored(setup).combine_chunks()
     found = pc.index_in(pa.chunked_array(texts, pa.string()), written["text"].combine_chunks())
     starts = np.cumsum([0, *map(len, texts)])
 
@@ -86,73 +77,16 @@ def _carried_over(rows: pa.Table, setup: Setup) -> pa.Table:
 def ranked(texts: pa.Array, offered: pa.ListArray, settings: Settings) -> pa.Table:
     """The `row`, `context`, `score` and `reason` of each candidate. A row's best comes first."""
     options, rows = settings.backtranslate, pc.list_parent_indices(offered).to_numpy()
-    contexts, likelihood, prior, fault = offered.flatten().flatten()
-    scores, verdicts = options.rules().judge(
-        contexts, texts.take(rows), likelihood.to_numpy(), prior.to_numpy(), own=not options.is_language_model
-    )
+    flat = offered.flatten()
+    contexts, fault, scores = flat.field("context"), flat.field("fault"), flat.field("score").to_numpy()
+    verdicts = options.rules().judge(contexts, texts.take(rows), scores)
     cleaned = settings.clean.apply(contexts)
     toxic = Verdicts.from_masks(toxic=pc.invert(settings.toxicity.judge(cleaned.texts).kept))
     short = pc.less(pc.utf8_length(cleaned.texts), options.min_chars)
     unclean = Verdicts.from_masks(unclean=pc.or_(pc.invert(cleaned.verdicts.kept), short))
     reasons = pc.coalesce(toxic.reasons, fault, unclean.reasons, verdicts.reasons)
-    scores = scores.round(3).astype(np.float32)
     table = pa.table({"row": rows, "context": cleaned.texts, "score": scores, "reason": reasons})
     return table.take(np.lexsort((-scores, np.asarray(reasons.is_valid()), rows)))
-
-
-def write_missing(texts: pa.ChunkedArray, setup: Setup) -> None:
-    """Write candidates for the texts that have none. They are saved as it goes, and when it is stopped."""
-    options = setup.settings.backtranslate
-    generator = generators.identity(options).signature
-    known = pc.is_in(texts, setup.contexts.read(generator)["text"].combine_chunks())
-    if not (missing := sorted(texts.filter(pc.invert(known)).unique().to_pylist(), key=len)):
-        return
-    size = batch_size(SAVED_TOGETHER)
-    if options.is_language_model:
-        size = 1 if options.server else SENTENCES_A_CALL
-    elif size == SAVED_TOGETHER and not setup.write_elsewhere:  # a small job, too, uses every core
-        size = min(size, -(-len(missing) // (setup.settings.workers or default_workers())))
-    groups = [missing[at : at + size] for at in range(0, len(missing), size)]
-    unsaved: deque[pa.Table] = deque()
-
-    def save() -> None:
-        if tables := [unsaved.popleft() for _ in range(len(unsaved))]:
-            written = pa.concat_tables(tables).combine_chunks()
-            setup.contexts.add(generator, blank_forgotten(written, setup.tombstones))
-
-    counts = _write(groups, unsaved, setup)
-    due, waiting = time.monotonic() + SAVED_SECONDS, 0
-    try:
-        with closing(counts), setup.progress.task("writing contexts", len(missing)) as advance:
-            for count in counts:
-                advance(count)
-                if (waiting := waiting + count) >= SAVED_TOGETHER or time.monotonic() > due:
-                    save()
-                    due, waiting = time.monotonic() + SAVED_SECONDS, 0
-    finally:
-        save()
-
-
-def _write(groups: list[list[str]], unsaved: deque[pa.Table], setup: Setup) -> Generator[int, None, None]:
-    """Add each group's candidates to `unsaved`, and yield its size."""
-    options = setup.settings.backtranslate
-    if setup.write_elsewhere:
-        with closing(setup.write_elsewhere(groups)) as tables:
-            for table in tables:
-                unsaved.append(table)
-                yield len(table)
-        return
-    write = generators.writer(options)
-
-    def work(group: list[str]) -> int:
-        unsaved.append(write(group))  # here, so that it is saved even if an earlier group fails
-        return len(group)
-
-    if options.is_language_model and not options.server:  # PyTorch has threads of its own
-        yield from map(work, groups)
-    else:
-        workers = options.concurrency if options.server else setup.settings.workers
-        yield from in_order(work, groups, workers, write.close)
 
 
 def _signature(setup: Setup, _: Sequence[str]) -> object:
@@ -161,6 +95,7 @@ def _signature(setup: Setup, _: Sequence[str]) -> object:
     filters = [stage.sign(setup, ()) for stage in (CLEAN, TOXICITY)]
     return (
         tuple(generators.identity(options)),
+        candidates.scores_signature(setup.settings),
         sign_fields(options.rules()),
         filters,
         sorted(setup.tombstones.stones),
@@ -168,7 +103,7 @@ def _signature(setup: Setup, _: Sequence[str]) -> object:
 
 
 def _explain(row: dict[str, Any], setup: Setup) -> Evidence:
-    written = setup.contexts.read(generators.identity(setup.settings.backtranslate).signature)
+    written = candidates.scored(setup)
     own = written.take([pc.index(written["text"], row["text"]).as_py()])
     offers = ranked(column(own, "text"), column(own, "candidates"), setup.settings).to_pylist()
     contexts = [{"text": o["context"], "score": round(o["score"], 3), "reason": o["reason"]} for o in offers]

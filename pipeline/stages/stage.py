@@ -35,6 +35,17 @@ class Input(NamedTuple):
         return cls(batch, lambda columns=None: rows.select(columns) if columns else rows, scores)
 
 
+class Task(NamedTuple):
+    """A model's work on groups of sentences."""
+
+    title: str
+    # Gives a function from a group to a table. Its `close` cuts waiting calls short.
+    load: Callable[[Settings], Any]
+    threads: int | None  # that call it. None if the model has threads of its own
+    large: bool = False  # a machine should hold only one copy of the model
+    server: bool = False  # the model is behind a server
+
+
 @dataclass(frozen=True)
 class Setup:
     """All that a stage may use besides its rows."""
@@ -45,8 +56,8 @@ class Setup:
     contexts: ContextCache = field(default_factory=ContextCache)
     generate: bool = True  # else no context is written, and a part that needs one is left pending
     earlier_pairs: pa.Table | None = None  # if given, these stand in where a context is needed
-    # Writes the contexts of groups of sentences on other machines, and gives them in any order.
-    write_elsewhere: Callable[[list[list[str]]], Generator[pa.Table, None, None]] | None = None
+    # Does a task on other machines, and gives the groups' results in any order.
+    run_elsewhere: Callable[[Task, list[Any]], Generator[pa.Table, None, None]] | None = None
     settled: Sequence[Input] = ()  # what a `cumulative` stage kept of the earlier batches
     reviewed: Reviewed = field(default_factory=Reviewed)
     rescues: Mapping[str, Reviewed] = field(default_factory=dict)  # by stage: accepted rows it might drop

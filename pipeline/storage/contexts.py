@@ -1,4 +1,4 @@
-"""The candidate contexts that generators wrote, kept so that none is written or paid for twice."""
+"""The contexts that generators wrote and judges scored, kept so that none is made or paid for twice."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -6,7 +6,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from caifeng.pipeline.schema import column
+from caifeng.pipeline.schema import column, with_columns
 from caifeng.pipeline.storage.parts import PartCache
 from caifeng.pipeline.storage.signatures import sign
 from caifeng.pipeline.storage.tombstones import Tombstones
@@ -15,12 +15,14 @@ CANDIDATE = pa.struct(
     {"context": pa.string(), "likelihood": pa.float32(), "prior": pa.float32(), "fault": pa.string()}
 )
 CANDIDATES = pa.schema({"text": pa.string(), "candidates": pa.list_(CANDIDATE)})
+SCORED_CANDIDATE = pa.struct([*CANDIDATE, ("score", pa.float32())])
+SCORED_CANDIDATES = pa.schema({"text": pa.string(), "candidates": pa.list_(SCORED_CANDIDATE)})
 
 
 class ContextCache:
-    """Tables of CANDIDATES, by the signature of their generator.
+    """Tables of CANDIDATES by their generator's signature, and of SCORED_CANDIDATES by their judge's.
 
-    Each generator has a folder under `folder`. With no folder, or if it is `read_only`, what is added lasts
+    Each signature has a folder under `folder`. With no folder, or if it is `read_only`, what is added lasts
     as long as this object.
     """
 
@@ -28,20 +30,20 @@ class ContextCache:
         self._folder, self._read_only = folder, read_only
         self._tables: dict[str, list[pa.Table]] = {}
 
-    def read(self, generator: str) -> pa.Table:
-        return pa.concat_tables(self._loaded(generator))
+    def read(self, signature: str, schema: pa.Schema = CANDIDATES) -> pa.Table:
+        return pa.concat_tables([schema.empty_table(), *self._loaded(signature)])
 
-    def add(self, generator: str, written: pa.Table) -> None:
-        self._loaded(generator).append(written)
+    def add(self, signature: str, rows: pa.Table) -> None:
+        self._loaded(signature).append(rows)
         if self._folder and not self._read_only:
-            PartCache(self._folder / generator).put(sign(written["text"].to_pylist()), written)
+            PartCache(self._folder / signature).put(sign(rows["text"].to_pylist()), rows)
 
     def files(self) -> list[str]:
         """Their names, which change whenever their content does."""
         return sorted(path.name for path in self._folder.glob("*/*.parquet")) if self._folder else []
 
     def rewrite(self, change: Callable[[pa.Table], pa.Table]) -> None:
-        """Pass the saved tables of every generator through `change`."""
+        """Pass every saved table through `change`."""
         self._tables.clear()
         for parts in map(PartCache, self._folder.glob("*/") if self._folder else []):
             stems = parts.stems()
@@ -51,22 +53,38 @@ class ContextCache:
                     parts.put(stem, changed)
             parts.keep_only(stems)
 
-    def _loaded(self, generator: str) -> list[pa.Table]:
-        if generator not in self._tables:
-            tables = [CANDIDATES.empty_table()]
+    def _loaded(self, signature: str) -> list[pa.Table]:
+        if signature not in self._tables:
+            tables: list[pa.Table] = []
             if self._folder:
-                parts = PartCache(self._folder / generator)
+                parts = PartCache(self._folder / signature)
                 tables += map(parts.read, parts.stems())
-            self._tables[generator] = tables
-        return self._tables[generator]
+            self._tables[signature] = tables
+        return self._tables[signature]
 
 
-def blank_forgotten(written: pa.Table, tombstones: Tombstones) -> pa.Table:
+def flat_candidates(rows: pa.Table) -> pa.Table:
+    """One row for each candidate, with the `text` that it was written for."""
+    offered = column(rows, "candidates")
+    texts = column(rows, "text").take(pc.list_parent_indices(offered))
+    return pa.Table.from_struct_array(offered.flatten()).append_column("text", texts)
+
+
+def with_fields(rows: pa.Table, schema: pa.Schema, **fields: pa.Array) -> pa.Table:
+    """The rows under `schema`, with these fields in their candidates, in the order of `flat_candidates`."""
+    offered, kind = column(rows, "candidates"), schema.field("candidates").type.value_type
+    flat = with_columns(flat_candidates(rows), **fields)
+    values = pa.StructArray.from_arrays([column(flat, one.name) for one in kind], type=kind)
+    starts = pc.subtract(offered.offsets, offered.offsets[0])
+    return pa.table([rows["text"], pa.ListArray.from_arrays(starts, values)], schema=schema)
+
+
+def blank_forgotten(rows: pa.Table, tombstones: Tombstones) -> pa.Table:
     """Blank each candidate that holds a forgotten text. It keeps its place, so it is not written again."""
-    offered = column(written, "candidates")
-    context, likelihood, prior, fault = offered.flatten().flatten()
+    flat = flat_candidates(rows)
+    context, fault = column(flat, "context"), column(flat, "fault")
     if not (found := tombstones.find(context)).any():
-        return written
-    columns = [pc.if_else(found, "", context), likelihood, prior, pc.if_else(found, "forgotten", fault)]
-    offers = pa.ListArray.from_arrays(offered.offsets, pa.StructArray.from_arrays(columns, type=CANDIDATE))
-    return pa.table([written["text"], offers], schema=CANDIDATES)
+        return rows
+    return with_fields(
+        rows, rows.schema, context=pc.if_else(found, "", context), fault=pc.if_else(found, "forgotten", fault)
+    )

@@ -39,7 +39,7 @@ def signalled():
 @pytest.fixture(scope="session")
 def any_context():
     """Settings under which nearly every sentence gets a pair."""
-    return "[backtranslate]\nmin_score = -99\nmin_gain = -99\n"
+    return "[backtranslate]\nmin_score = 0\n"
 
 
 @pytest.fixture

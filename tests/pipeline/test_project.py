@@ -15,7 +15,7 @@ from caifeng.pipeline import Project, ReadOptions, Settings
 from caifeng.pipeline.schema import PAIR, ROW, SCORED, Chunk, make_table
 
 CURATE = ["backtranslate"]
-ANY_CONTEXT = "[backtranslate]\nmin_score = -99\nmin_gain = -99\n"
+ANY_CONTEXT = "[backtranslate]\nmin_score = 0\n"
 
 
 @pytest.fixture

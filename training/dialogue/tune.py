@@ -2,7 +2,7 @@
 
 python training/dialogue/tune.py WORK_FOLDER START OUTPUT
 
-The judgements go into the likelihood itself, so beam search and the stage's score need nothing else.
+The judgements go into the likelihood itself, so beam search needs nothing else.
 """
 
 import sys
@@ -14,7 +14,6 @@ import pandas as pd
 import torch
 from torch.nn import functional as F
 
-from caifeng.filters.contexts import MAX_GAIN
 from caifeng.models.batches import Pairs, Task, blended, pad
 from caifeng.models.folder import GRAPH, ModelFolder
 from caifeng.models.metrics.likelihood import of_standard_length
@@ -36,7 +35,7 @@ class Tuning:
     judged_rows: int = 256
     judged_weight: float = 10
     slope: float = 0.4  # of the log-odds of "good" on the log-likelihood
-    even: float = -MAX_GAIN  # the log-likelihood at even odds, where the stage's score is 0
+    even: float = -8.0  # the log-likelihood at even odds
     contrast_rows: int = 96
     contrast_weight: float = 25
     choices: int = 4

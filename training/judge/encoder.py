@@ -5,12 +5,17 @@ import time
 from collections import Counter
 
 import numpy as np
+import onnxruntime as ort
 import torch
 from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, processors
 from torch import nn
 from torch.nn import functional as F
 
 from caifeng.models.batches import padded
+from caifeng.models.inference.judge import OUTPUTS
+from caifeng.models.judge_folder import GRAPH, TOKENIZER
+from caifeng.models.networks.graph import exported
+from caifeng.models.networks.int8 import with_int8
 
 START = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 SPECIAL = ["<pad>", "<s>", "</s>", "<unk>"]  # padding is 0, as in `padded`
@@ -70,21 +75,24 @@ class CrossEncoder(nn.Module):
     def __init__(self, bert, pieces):
         super().__init__()
         start = bert.embeddings
-        self.pieces = nn.Parameter(start.word_embeddings.weight[pieces], requires_grad=False)
+        embeddings = start.word_embeddings.weight[pieces].detach()  # not trained, so held in 8 bits
+        self.register_buffer("scales", embeddings.abs().amax(1, keepdim=True) / 127)
+        self.register_buffer("pieces", (embeddings / self.scales).round().to(torch.int8))
         self.places = nn.Parameter(start.position_embeddings.weight[:MAX_PIECES].clone())
         self.sides, self.norm = start.token_type_embeddings, start.LayerNorm
         self.layers = nn.ModuleList(map(Layer, bert.encoder.layer))
-        self.head = nn.Parameter(torch.zeros(2 * self.pieces.shape[1], 3))
-        self.bias = nn.Parameter(torch.zeros(3))
+        self.head = nn.Linear(2 * self.pieces.shape[1], OUTPUTS)
+        nn.init.zeros_(self.head.weight)
 
     def forward(self, tokens, sides):
-        x = self.norm(F.embedding(tokens, self.pieces) + self.places[: tokens.shape[1]] + self.sides(sides))
+        pieces = F.embedding(tokens, self.pieces).float() * F.embedding(tokens, self.scales)
+        x = self.norm(pieces + self.places[: tokens.shape[1]] + self.sides(sides))
         mask = torch.where(tokens == 0, -1e4, 0.0)[:, None, None]
         for layer in self.layers:
             x = layer(x, mask)
         shares = torch.stack([(tokens > 0) & (sides == 0), sides == 1], 1).float()  # (batch, 2, time)
         means = (shares / shares.sum(2, keepdim=True)) @ x
-        return means.flatten(1) @ self.head + self.bias
+        return self.head(means.flatten(1)[:, None])[:, 0]  # with three axes it exports as a MatMul
 
 
 def batches(tokenizer, rows, random):
@@ -101,14 +109,16 @@ def batches(tokenizer, rows, random):
 
 def fit(network, tokenizer, rows, rate, last_rate, seed=0):
     """One pass. `rows` hold a target for each output, or NaN, and `known`: log-odds that add to the first."""
-    targets = torch.tensor(rows[["sensible", "fluent", "written"]].to_numpy(np.float32))
-    known = F.pad(torch.tensor(rows[["known"]].to_numpy(np.float32)), (0, 2))
+    targets = torch.tensor(rows.reindex(columns=["sensible", "fluent", "written"]).to_numpy(np.float32))
+    known = F.pad(torch.tensor(rows.reindex(columns=["known"]).fillna(0).to_numpy(np.float32)), (0, 2))
     weights = targets.isfinite() * torch.tensor([1, 0.5, 0.5])
     learnt = [weight for weight in network.parameters() if weight.requires_grad]
     optimizer = torch.optim.AdamW(learnt, betas=(0.9, 0.98), fused=True)
     steps, losses = len(rows) / BATCH, []
     for step, (some, *inputs) in enumerate(batches(tokenizer, rows, np.random.default_rng(seed))):
-        optimizer.param_groups[0]["lr"] = min(1, (step + 1) / 30) * np.interp(step, [0, steps], [rate, last_rate])
+        optimizer.param_groups[0]["lr"] = min(1, (step + 1) / 30) * np.interp(
+            step, [0, steps], [rate, last_rate]
+        )
         with torch.autocast("cpu", torch.bfloat16):
             odds = network(*inputs).float() + known[some]
         loss = F.binary_cross_entropy_with_logits(odds, targets[some].nan_to_num(), weights[some])
@@ -118,4 +128,19 @@ def fit(network, tokenizer, rows, rate, last_rate, seed=0):
         optimizer.zero_grad()
         losses.append(3 * loss.item())
         if step % 100 == 9:
-            print(f"{step}/{steps:.0f}: loss {np.mean(losses[-100:]):.3f}, {time.process_time():.0f} s", flush=True)
+            print(
+                f"{step}/{steps:.0f}: loss {np.mean(losses[-100:]):.3f}, {time.process_time():.0f} s",
+                flush=True,
+            )
+
+
+def save(network, tokenizer, folder):
+    """Write the graph, with its weights rounded to 8-bit integers, and the tokenizer."""
+    folder.mkdir(parents=True, exist_ok=True)
+    example, free = torch.ones(2, 8, dtype=torch.int64), torch.export.Dim.DYNAMIC
+    graph = exported(network, (example, example.clone()), ({0: free, 1: free},) * 2)
+    options = ort.SessionOptions()
+    options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_ENABLE_BASIC  # it suits any processor
+    options.optimized_model_filepath, options.log_severity_level = str(folder / GRAPH), 3
+    ort.InferenceSession(with_int8(graph.SerializeToString()), options, ["CPUExecutionProvider"])
+    tokenizer.save(str(folder / TOKENIZER), pretty=False)

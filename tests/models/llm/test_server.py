@@ -7,10 +7,8 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -23,7 +21,6 @@ from caifeng.pipeline.explain import explain
 from caifeng.pipeline.settings.backtranslate import Backtranslate
 
 KEY = "sk-given-0123456789"
-# Fluent, but far too unlikely for the bundled model.
 CONTEXTS = ["姥姥腌的酱菜你尝过没？", "陶艺课结业展你报名了吗", "听说隔壁琴行搬去郊区啦"]
 
 
@@ -50,41 +47,10 @@ def prompt_of(body):
     return body["messages"][0]["content"]
 
 
-class Handler(BaseHTTPRequestHandler):
-    def do_POST(self):
-        body = json.loads(self.rfile.read(int(self.headers["content-length"])))
-        self.server.bodies.append(body)
-        self.server.headers.append({name.lower(): value for name, value in self.headers.items()})
-        if not (answer := self.server.answer(body)):
-            return  # the connection drops
-        status, content, *headers = answer
-        self.send_response(status)
-        self.send_header("content-type", "text/html" if isinstance(content, str) else "application/json")
-        for header in headers:
-            self.send_header(*header)
-        self.send_header("location", "/elsewhere")
-        self.end_headers()
-        if isinstance(content, Iterator):
-            self.wfile.writelines(content)
-        else:
-            self.wfile.write(content if isinstance(content, bytes) else json.dumps(content).encode())
-
-    def log_message(self, *_):
-        pass
-
-
 @pytest.fixture
-def server(monkeypatch):
-    monkeypatch.delenv("CAIFENG_API_KEY", raising=False)
-    monkeypatch.setattr(client, "FIRST_PAUSE", 0.001)
-    monkeypatch.setattr(client, "FIRST_RATE_LIMIT_PAUSE", 0.001)
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as mock:
-        mock.bodies, mock.headers, mock.answer = [], [], usual
-        mock.handle_error = lambda *_: None  # the client hangs up on late answers
-        mock.url = f"http://127.0.0.1:{mock.server_port}/v1"
-        threading.Thread(target=mock.serve_forever, args=[0.01], daemon=True).start()
-        yield mock
-        mock.shutdown()
+def server(mock_server):
+    mock_server.answer = usual
+    return mock_server
 
 
 @pytest.fixture
@@ -92,7 +58,8 @@ def project(tmp_path, server, write_rows, sentences):
     made = Project(tmp_path / "p")
     made.import_files([write_rows("a.parquet", sentences)])
     (made.root / "caifeng.toml").write_text(
-        f'[backtranslate]\nserver = "{server.url}"\nmodel_name = "/models/big-chat"\nretries = 1'
+        f'[backtranslate]\nserver = "{server.url}"\nmodel_name = "/models/big-chat"\n'
+        "retries = 1\nmin_score = 0"
     )
     return Project(made.root)
 
@@ -103,7 +70,7 @@ def change(project, **values):
 
 
 def alone(server, texts, **values):
-    options = Backtranslate(server=server.url, model_name="chat", **{"retries": 1} | values)
+    options = Backtranslate(server=server.url, model_name="chat", **{"retries": 1, "min_score": 0} | values)
     skip = ["likes", "clean", "length", "toxicity", "dedup"]
     return curate(pa.table({"text": texts}), Settings(backtranslate=options), skip=skip)
 
@@ -467,7 +434,7 @@ def test_bad_settings_are_refused(values, message):
         ),
         ({"server": "http://127.0.0.1/v1", "model_name": "chat", "top_k": 3}, "top_k"),
         ({"model_name": "chat", "method": "beam", "diversity": 1}, "diversity"),
-        ({"model_name": "chat", "min_gain": 0}, "min_gain"),
+        ({"model_name": "chat", "no_copy": 0}, "no_copy"),
         ({"model_name": "chat", "extra_body": "{}"}, "extra_body"),
         ({"prompt": "{text}"}, "prompt"),
     ],

@@ -64,8 +64,7 @@ def test_stages_chain_on_files_with_no_project(tmp_path, caifeng):
         "b.parquet",
         "-o",
         "c.parquet",
-        "--min-score=-99",
-        "--min-gain=-99",
+        "--min-score=0",
         "--max-copied=1",
     )
     [pair] = pd.read_parquet(tmp_path / "c.parquet").to_dict("records")

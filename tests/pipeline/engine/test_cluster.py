@@ -17,7 +17,7 @@ from caifeng.pipeline.engine.ray_cluster import Node
 from caifeng.pipeline.engine.ray_runner import Actors
 from caifeng.pipeline.progress import Progress
 
-SETTINGS = "[backtranslate]\nmin_score = -99\nmin_gain = -99"
+SETTINGS = "[backtranslate]\nmin_score = 0"
 ENVIRONMENT = {
     # Without this, Ray swaps 127.0.0.1 for the address that routes to 8.8.8.8, and binds every interface.
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
@@ -152,7 +152,7 @@ def test_a_killed_worker_and_a_killed_node_change_nothing(cluster, make, tmp_pat
 
             yield advance
 
-    monkeypatch.setattr("caifeng.pipeline.stages.backtranslate.SAVED_TOGETHER", 1)
+    monkeypatch.setattr("caifeng.pipeline.stages.candidates.SAVED_TOGETHER", 1)
     local = make("local")
     spread = make("spread", progress=KillingANode(), ray=cluster.address, stages=[fatal])
     assert spread.update()["backtranslate"] == local.update()["backtranslate"]

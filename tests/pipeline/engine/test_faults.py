@@ -16,9 +16,9 @@ import pytest
 from caifeng import CaifengError
 from caifeng.models.inference.dialogue_model import DialogueModel
 from caifeng.pipeline import Project
-from caifeng.pipeline.stages import backtranslate
+from caifeng.pipeline.stages import candidates
 
-SETTINGS = "[export]\nshard_rows = 5\n[backtranslate]\nmin_score = -99\nmin_gain = -99\ncandidates = 2"
+SETTINGS = "[export]\nshard_rows = 5\n[backtranslate]\nmin_score = 0\ncandidates = 2"
 
 
 @pytest.fixture(scope="module")
@@ -108,7 +108,7 @@ def test_generation_carries_on_where_it_stopped(tmp_path, unbroken, recovers, mo
         written.extend(texts)
         return write(model, direction, texts, *rest)
 
-    monkeypatch.setattr(backtranslate, "SAVED_TOGETHER", 3)
+    monkeypatch.setattr(candidates, "SAVED_TOGETHER", 3)
     monkeypatch.setattr(DialogueModel, "write", stopping)
     monkeypatch.setattr("caifeng.pipeline.threads.default_workers", lambda: 1)
     stop = True
