@@ -83,11 +83,8 @@ class _Own:
     def __call__(self, texts: list[str]) -> pa.Table:
         most = self.how.max_chars
         written = self.model.write(Direction.BACKWARD, texts, self.how)
-        # One that ran into the length limit is never chosen, so it is not worth the work of a prior.
-        written = [[one for one in some if len(one.text) < most] or some[:1] for some in written]
-        priors = iter(self.model.prior(Direction.FORWARD, [one.text for some in written for one in some]))
         offers = [
-            [(*one, next(priors), None if len(one.text) < most else "unfinished") for one in some]
+            [(*one, None, None if len(one.text) < most else "unfinished") for one in some]
             for some in written
         ]
         return pa.table([texts, offers], schema=CANDIDATES)
@@ -97,7 +94,7 @@ class _Own:
 
 
 class _Prompted:
-    """Few servers give probabilities, so these candidates have no likelihood and no prior."""
+    """Few servers give probabilities, so these candidates have no likelihood."""
 
     def __init__(self, model: LanguageModel, options: Backtranslate) -> None:
         self._writer = ContextWriter(model, str(options.model_name or options.model), options.max_chars)

@@ -69,8 +69,8 @@ class _Local:
         contexts, responses = candidates["context"].to_pylist(), candidates["text"].to_pylist()
         if self._prompted:
             return self._judge.score_fluent(contexts, responses)
-        known = np.column_stack([candidates["likelihood"], candidates["prior"]])
-        return self._judge.score(contexts, responses, known if self._by_its_writer else None)
+        known = candidates["likelihood"].to_numpy() if self._by_its_writer else None
+        return self._judge.score(contexts, responses, known)
 
     def close(self) -> None:
         pass

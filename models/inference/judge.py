@@ -51,9 +51,9 @@ class Judge:
     def score(
         self, contexts: Sequence[str], responses: Sequence[str], likelihoods: np.ndarray | None = None
     ) -> np.ndarray:
-        """For a small model's contexts. `likelihoods` are those of `writer_likelihoods`, if known."""
+        """For a small model's contexts. `likelihoods` are the writer's log P(context | response), if known."""
         if likelihoods is None:
-            likelihoods = writer_likelihoods(self._writer, contexts, responses)
+            likelihoods = self._writer.score(Direction.BACKWARD, responses, contexts)
         features = writer_features(contexts, likelihoods)
         scores = probabilities(features, self._weights.rough)
         rows = np.flatnonzero(scores >= self._weights.floor)
@@ -70,17 +70,9 @@ class Judge:
         return DialogueModel.quick(ModelFolder.open(self._folder.path.parent))
 
 
-def writer_likelihoods(
-    writer: DialogueModel, contexts: Sequence[str], responses: Sequence[str]
-) -> np.ndarray:
-    """(pairs, 2): log P(context | response), and log P(context)."""
-    given = writer.score(Direction.BACKWARD, responses, contexts)
-    return np.column_stack([given, writer.prior(Direction.FORWARD, contexts)])
-
-
 def writer_features(contexts: Sequence[str], likelihoods: np.ndarray) -> np.ndarray:
     tokens = np.array([len(context) + 1 for context in contexts])
-    return np.column_stack([likelihoods, likelihoods[:, 0] / tokens, np.log(tokens)])
+    return np.column_stack([likelihoods, likelihoods / tokens, np.log(tokens)])
 
 
 def probabilities(features: np.ndarray, weights: Sequence[float]) -> np.ndarray:

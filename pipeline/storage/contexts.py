@@ -11,6 +11,7 @@ from caifeng.pipeline.storage.parts import PartCache
 from caifeng.pipeline.storage.signatures import sign
 from caifeng.pipeline.storage.tombstones import Tombstones
 
+# Nothing reads `prior`. It stays because this type is part of the signature of contexts that users have.
 CANDIDATE = pa.struct(
     {"context": pa.string(), "likelihood": pa.float32(), "prior": pa.float32(), "fault": pa.string()}
 )

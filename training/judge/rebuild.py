@@ -17,9 +17,10 @@ from transformers import AutoModel, AutoTokenizer
 
 from caifeng.models.folder import GRAPH, INT8_GRAPH, ModelFolder
 from caifeng.models.inference.dialogue_model import DialogueModel
-from caifeng.models.inference.judge import Encoder, probabilities, writer_features, writer_likelihoods
+from caifeng.models.inference.judge import Encoder, probabilities, writer_features
 from caifeng.models.judge_folder import JUDGE, Calibration, JudgeFolder
 from caifeng.models.networks.int8 import with_int8
+from caifeng.models.vocabulary import Direction
 from training.dialogue.corpus import CONTEXTS
 from training.judge import encoder
 from training.judge.labels import LABELS, is_dev, joined, read_sentences
@@ -76,15 +77,10 @@ def calibrated(folder, dev, features, written):
 def rebuild(sentences, model, start=encoder.START, labels=LABELS, contexts=CONTEXTS):
     (model / INT8_GRAPH).write_bytes(with_int8((model / GRAPH).read_bytes()))
     earlier, labelled = joined(contexts, sentences), joined(labels, sentences).query("1 <= round <= 3")
-    pairs = labelled.context.tolist(), labelled.text.tolist()
-    features = writer_features(
-        pairs[0], writer_likelihoods(DialogueModel.quick(ModelFolder.open(model)), *pairs)
-    )
-    labelled, dev, unseen = (
-        with_targets(labelled, features),
-        is_dev(labelled),
-        earlier.key.str.startswith(UNTRAINED),
-    )
+    writer, written = DialogueModel.quick(ModelFolder.open(model)), labelled.context.tolist()
+    features = writer_features(written, writer.score(Direction.BACKWARD, labelled.text.tolist(), written))
+    labelled = with_targets(labelled, features)
+    dev, unseen = is_dev(labelled), earlier.key.str.startswith(UNTRAINED)
 
     texts = [*some(earlier, 40_000).context, *some(earlier.drop_duplicates("key"), 70_000).text]
     tokenizer, pieces = encoder.cut_tokenizer(AutoTokenizer.from_pretrained(start).backend_tokenizer, texts)
