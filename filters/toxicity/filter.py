@@ -21,6 +21,7 @@ from caifeng.filters.toxicity.second_opinion import SecondOpinion, fingerprint
 from caifeng.filters.verdicts import Verdicts
 
 INSULT_SCORE = 0.9  # the least that a row with an insult of the lexicon scores
+REPORTED = "[骂罵]"  # such a row may only speak of an insult, so the classifier alone judges it
 RETRAINING_PENALTY = 0.1
 FORMAT = ModelFormat("toxicity", bundled=DATA / "classifier.safetensors", tags=len(Tag))
 
@@ -125,7 +126,8 @@ class Toxicity:
         folded, _, blocked = self.read(texts)
         tags, found = lexicon.bundled().find(folded)
         score = probability(self.classifier.logits(folded, tags)[:, 0])
-        insults = np.asarray(found.is_valid())
+        insults = np.array(found.is_valid())
+        insults[insults] = ~np.asarray(pc.match_substring_regex(texts.filter(insults), REPORTED))
         score[insults] = np.maximum(score[insults], INSULT_SCORE)
         if self._second_opinion:
             unsure = (np.abs(score - 0.5) <= self.second_opinion_margin) & np.asarray(blocked.is_null())

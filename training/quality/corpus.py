@@ -30,9 +30,10 @@ def cleaned(rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def read_rows(data: Path = DATA, labels: Path = LABELS) -> pd.DataFrame:
-    """Every distinct cleaned row. A labelled one has its `label`, and its `draw` says how it was picked."""
+    """Every distinct cleaned row, with its `label` and how it was drawn. `dev` keeps it out of training."""
     rows = pd.concat(cleaned(read_set(name, data)) for name in SETS)
     rows["digest"] = rows.text.map(digest)
     rows = rows.merge(pd.read_csv(labels), how="left", on=["set", "row", "digest"])
     rows = rows.sort_values("label", kind="stable").drop_duplicates("text").sort_index()
+    rows["dev"] = (rows.draw == "random") & (rows.row % 12 == 0)
     return rows.reset_index(drop=True)

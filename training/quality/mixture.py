@@ -4,15 +4,18 @@ import random
 from pathlib import Path
 
 import pandas as pd
+from scipy import special
 
 from caifeng.filters.quality import REASONS
 from training.scorer.frames import fill, read_frames
+from training.scorer.sets import site_weights, some
 
 CLASSES = ["usable", *REASONS]
 # Whoever allows narration wants written prose, so a notice goes with it.
 CLASS_OF = {label: label for label in CLASSES} | {"notice": "narration"}
-TUNING_SITES = ["bilibili", "douban"]  # only the last step of training sees them
 TEACHER_CHARS = 32
+STORY_LINES = 2400
+ASKED = 120_000
 
 
 def with_classes(rows: pd.DataFrame) -> pd.DataFrame:
@@ -29,10 +32,16 @@ def written(copies: int, filled: int) -> pd.DataFrame:
 
 
 def labelled(rows: pd.DataFrame) -> pd.DataFrame:
-    return pd.concat([with_classes(rows[rows.label.notna()]), written(2, 2500)])
+    return pd.concat([with_classes(rows[rows.label.notna()]), written(2, STORY_LINES)])
 
 
 def for_teacher(rows: pd.DataFrame) -> pd.DataFrame:
     """Long rows cost the most time, and the length stage drops them by default."""
-    rows = rows[rows.label.notna() & (rows.text.str.len() <= TEACHER_CHARS)]
-    return pd.concat([with_classes(rows), written(1, 300)])
+    rows = rows[rows.draw.isin(["random", "chosen"]) & (rows.text.str.len() <= TEACHER_CHARS)]
+    return pd.concat([with_classes(rows), written(1, STORY_LINES // 8)])
+
+
+def for_asking(rows: pd.DataFrame) -> pd.DataFrame:
+    """Rows for the teacher to label. Few are plainly unusable by `logit`, the scout's opinion."""
+    rest = rows[rows.label.isna() & rows.text.str.len().between(7, TEACHER_CHARS)]
+    return some(rest, ASKED, site_weights(rest) * special.expit(-rest.logit) ** 0.7)

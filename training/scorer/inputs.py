@@ -1,8 +1,10 @@
 """Which characters and pairs of characters the fast scorer knows, and what is known of each beforehand."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 import torch
 from scipy import sparse
 from transformers import AutoModel, AutoTokenizer
@@ -10,7 +12,10 @@ from transformers import AutoModel, AutoTokenizer
 from caifeng.filters.codepoints import CodePoints
 from caifeng.filters.scorer.classifier import VOCABULARY
 from caifeng.filters.scorer.ngrams import SLOTS, ngram_slots
+from training.scorer.job import Job
+from training.scorer.sets import site_weights, some
 
+ROWS = 800_000
 PAIRS = 49_150
 TOPICS = 96
 USAGE_GAIN = 2
@@ -38,7 +43,9 @@ def numbered(text: CodePoints, tokens: np.ndarray, pair_slots: np.ndarray) -> tu
     return tokens.take(text.codes, mode="clip").astype(np.int32), pairs[ngram_slots(text)[:, 1]]
 
 
-def learn_inputs(corpus: CodePoints, sites: np.ndarray, encoder: str, word_encoder: str) -> Inputs:
+def learn_inputs(rows: pd.DataFrame, folded: Callable[[pd.DataFrame], CodePoints], job: Job) -> Inputs:
+    sample = some(rows, ROWS, site_weights(rows))
+    corpus, sites = folded(sample), sample.site.to_numpy()
     counts = np.bincount(np.minimum(corpus.codes, 0xFFFF), minlength=0x10000)
     chars = np.argsort(-counts[:0xFFFF], kind="stable")[: VOCABULARY - 2]
     tokens = np.ones(0x10000, np.uint16)
@@ -53,8 +60,8 @@ def learn_inputs(corpus: CodePoints, sites: np.ndarray, encoder: str, word_encod
         topic_vectors(terms, corpus.offsets, size),
         usage_vectors(terms, corpus.offsets, sites, size),
     )
-    shared = np.hstack([topics, usage, pretrained_vectors(word_encoder, [*char_names, "", "", *pair_names])])
-    token_features = np.hstack([pretrained_vectors(encoder, char_names), shared[:VOCABULARY]])
+    shared = np.hstack([topics, usage, pretrained_vectors(job.word_encoder, [*char_names, "", "", *pair_names])])
+    token_features = np.hstack([pretrained_vectors(job.encoder, char_names), shared[:VOCABULARY]])
     return Inputs(tokens, pair_slots, token_features, shared[VOCABULARY:])
 
 

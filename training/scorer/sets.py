@@ -34,3 +34,8 @@ def some(rows: pd.DataFrame, count: int, weights: pd.Series | None = None) -> pd
     """A seeded sample of at most `count` rows, each drawn in proportion to its weight."""
     waits = np.random.default_rng(0).exponential(size=len(rows))
     return rows.iloc[np.argsort(waits if weights is None else waits / weights.to_numpy())[:count]]
+
+
+def site_weights(rows: pd.DataFrame) -> pd.Series:
+    """Weights for `some`, so that the largest site does not take all."""
+    return rows.site.map(rows.site.value_counts()) ** -0.5

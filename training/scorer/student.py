@@ -13,6 +13,7 @@ from torch.nn import functional
 
 from caifeng.filters.codepoints import CodePoints
 from caifeng.filters.scorer.classifier import CHANNELS, HIDDEN, MEAN_GAIN, TAG_TAPS, TAPS, VOCABULARY
+from caifeng.filters.scorer.ngrams import add_ngrams, ngram_scale, ngram_slots
 from caifeng.filters.scorer.retrain import ngram_matrix
 from caifeng.filters.scorer.weights import PAIR_WIDTH, WIDTH, ModelFormat
 from caifeng.logistic import fit_logistic
@@ -24,6 +25,7 @@ BATCH_CHARS = 3000
 USUAL_LOG_LENGTH = 3.0
 MASKED = 0.05  # the share of characters that training hides
 DROPOUT = 0.1
+SCOUT_PENALTY = 0.5
 
 
 class Lessons(NamedTuple):
@@ -127,6 +129,14 @@ def train_ngrams(lessons: Lessons, penalty: float) -> tuple[np.ndarray, float]:
     features = sparse.hstack([features, np.full((len(labels), 1), 0.1, np.float32)], "csr")
     fitted = fit_logistic(features, labels, penalty=penalty, weights=weights)
     return fitted[:-1] * ratio, fitted[-1] * 0.1
+
+
+def scout_logits(lessons: Lessons, text: CodePoints) -> np.ndarray:
+    """The log-odds of each row of `text` under a quick linear model, which picks the rows worth a closer look."""
+    weights, bias = train_ngrams(lessons, SCOUT_PENALTY)
+    logits = np.full(len(text.offsets) - 1, bias)
+    add_ngrams(ngram_slots(text), text.offsets, weights, ngram_scale(text), logits)
+    return logits
 
 
 @torch.no_grad()

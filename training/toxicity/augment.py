@@ -10,6 +10,7 @@ from pypinyin import lazy_pinyin
 
 from caifeng.filters.scorer.folding import tables
 from caifeng.filters.toxicity.lexicon import Tag, entries
+from training.scorer.frames import Frames, fill, read_frames
 
 SUBJECT = re.compile("你们|他们|她们|这[种些帮群]人|有些人|大家|我们")
 COMMON_COST = 104  # a homophone has to be a character that people type
@@ -26,21 +27,15 @@ def pattern(*tags: Tag) -> re.Pattern[str]:
 
 
 @cache
-def frames() -> dict[str, list[str]]:
-    text = re.sub("#.*", "", Path(__file__).with_name("frames.txt").read_text(encoding="utf-8"))
-    lists = {name: lines for name, *lines in map(str.split, text.split("\n= ")[1:])}
+def frames() -> Frames:
+    lists = read_frames(Path(__file__).with_name("frames.txt"))
     # The many names of places would crowd out those that the list has few words for.
     groups = listed(Tag.GROUP)
     return lists | {"group": groups + 2 * [name for name in groups if not name.endswith("人")]}
 
 
-def fill(frame: str, rng: random.Random) -> str:
-    frame = re.sub(r"\((.*?)\)", lambda choice: rng.choice(choice[1].split("|")), frame)
-    return re.sub(r"\{(\w+)\}", lambda name: fill(rng.choice(frames()[name[1]]), rng), frame)
-
-
 def sentences(kind: str, count: int, rng: random.Random) -> list[str]:
-    return [fill(f"{{lead}}{{{kind}}}{{tail}}", rng) for _ in range(count)]
+    return [fill(f"{{lead}}{{{kind}}}{{tail}}", frames(), rng) for _ in range(count)]
 
 
 def swap_groups(text: str, rng: random.Random) -> str:

@@ -3,17 +3,22 @@
 import random
 from collections.abc import Callable
 
-import augment
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from corpus import LITERATURE
+from scipy import special
 
 from caifeng.filters.scorer.folding import fold
 from caifeng.filters.toxicity import lexicon
 from caifeng.filters.toxicity.lexicon import Tag
+from training.scorer.frames import fill
+from training.scorer.sets import site_weights, some
+from training.toxicity import augment
+from training.toxicity.corpus import CHAT, LITERATURE
 
-CHAT = ["comments", "forum-train", "weibo-train"]
+TEACHER_CHARS = 64
+ASKED_CHARS = 32
+FRAMES = 8000
 CUES = Tag.INSULT, Tag.RUDE, Tag.SLUR, Tag.HARM
 
 
@@ -22,10 +27,6 @@ def has(rows: pd.DataFrame, *wanted: Tag) -> np.ndarray:
     text, _ = fold(pa.array(rows.text.tolist()))
     before = np.append(0, np.isin(lexicon.bundled().find(text)[0], wanted).cumsum())
     return np.diff(before[text.offsets]) > 0
-
-
-def some(rows: pd.DataFrame, count: int) -> pd.DataFrame:
-    return rows.sample(min(count, len(rows)), random_state=0)
 
 
 def changed(
@@ -37,9 +38,11 @@ def changed(
 
 
 def written(count: int, rng: random.Random) -> pd.DataFrame:
-    """`count` filled toxic frames, twice as many harmless ones, and a few variants of each whole sentence."""
-    lists = [("toxic", 1, count, 0.5), ("harmless", 0, 2 * count, 0.8)]
-    lists += [(name, label, count // 8, 1.0) for name, label in (("abuse", 1), ("bias", 1), ("plain", 0))]
+    """Filled frames, more harmless than toxic, and a few variants of each whole sentence."""
+    lists = [("toxic", 1, count, 0.5), ("harmless", 0, 2 * count, 0.6), ("objection", 0, count // 8, 1.0)]
+    lists += [("prejudice", 1, count, 0.6), ("goodwill", 0, count, 0.6)]
+    lists += [(name, 1, count // 8, 1.0) for name in ("abuse", "bias", "taunt")]
+    lists += [(name, 0, count // 8, 1.0) for name in ("plain", "innocent")]
     return pd.concat(
         pd.DataFrame({"text": augment.sentences(name, size, rng), "label": float(label), "weight": weight})
         for name, label, size, weight in lists
@@ -87,9 +90,18 @@ def augmented(own: pd.DataFrame, made: pd.DataFrame, rest: pd.DataFrame, rng: ra
         changed(pd.concat([toxic] * 3 + [calm]), augment.name_group, rng),
         changed(some(toxic, 2500), bury, rng),
         changed(some(calm, 1000), bury, rng),
-        changed(some(calm, 6000), lambda text, rng: augment.fill("{lead}", rng) + text, rng),
+        changed(some(calm, 6000), lambda text, rng: fill("{lead}", augment.frames(), rng) + text, rng),
     ]
     return pd.concat(parts).assign(weight=0.5)
+
+
+def for_teacher(rows: pd.DataFrame) -> pd.DataFrame:
+    """Our labels, part of COLD and a few frames. Long rows cost the most time, so they are left out."""
+    rows = rows[rows.text.str.len() <= TEACHER_CHARS]
+    cold = some(rows[(rows.set == "cold-train") & rows.label.isna()], 8000)
+    return pd.concat(
+        [rows[rows.label.notna()], cold.assign(label=cold.given), written(FRAMES // 12, random.Random(1))]
+    )
 
 
 def for_scout(rows: pd.DataFrame) -> pd.DataFrame:
@@ -99,7 +111,21 @@ def for_scout(rows: pd.DataFrame) -> pd.DataFrame:
     return pd.concat([labelled(rows), plain.assign(label=0.01, weight=3.0)])
 
 
-def for_classifier(rows: pd.DataFrame) -> pd.DataFrame:
-    rng, rows = random.Random(0), rows[~rows.dev]
-    own, made, rest = labelled(rows), written(14_000, rng), presumed(rows)
-    return pd.concat([own, made, rest, augmented(own, made, rest, rng)], ignore_index=True)
+def for_asking(rows: pd.DataFrame) -> pd.DataFrame:
+    """Hard cases for the teacher: rows that `logit` flags or is unsure of, and rows made to name a group."""
+    rest = rows[rows.label.isna() & ~rows.insult & (rows.text.str.len() <= ASKED_CHARS)]
+    doubt = pd.Series(special.expit(rest.logit + 1) ** 2, rest.index)
+    chat, books = rest.set.isin(CHAT), rest.set.isin(LITERATURE)
+    named = changed(rest[chat & (rest.text.str.len() <= 24)], augment.name_group, random.Random(0))
+    parts = [
+        some(rest[chat], 22_000, (doubt * site_weights(rest))[chat]),
+        some(rest[books], 3000, doubt[books]),
+        some(named, 6000, doubt[named.index] ** 0.25),
+    ]
+    return pd.concat(parts)
+
+
+def for_classifier(rows: pd.DataFrame, asked: pd.DataFrame) -> pd.DataFrame:
+    rng = random.Random(0)
+    own, made, rest = labelled(rows), written(FRAMES, rng), presumed(rows[~rows.text.isin(asked.text)])
+    return pd.concat([own, made, rest, augmented(own, made, rest, rng), asked], ignore_index=True)
