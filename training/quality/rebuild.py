@@ -66,7 +66,9 @@ def rebuild(job: Job) -> None:
     train = rows[~rows.dev & ~rows.site.isin(corpus.TEST_SITES)]
     inputs = job.step("inputs", lambda: learn_inputs(train, folded, job))
     asked = job.step("asked", lambda: taught(job, train))
-    job.output.write_bytes(save(job.step("weights", lambda: distilled(inputs, mixture.labelled(train), asked))))
+    job.output.write_bytes(
+        save(job.step("weights", lambda: distilled(inputs, mixture.labelled(train), asked)))
+    )
     report(job.output, rows[rows.dev])
 
 

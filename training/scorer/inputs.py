@@ -60,7 +60,9 @@ def learn_inputs(rows: pd.DataFrame, folded: Callable[[pd.DataFrame], CodePoints
         topic_vectors(terms, corpus.offsets, size),
         usage_vectors(terms, corpus.offsets, sites, size),
     )
-    shared = np.hstack([topics, usage, pretrained_vectors(job.word_encoder, [*char_names, "", "", *pair_names])])
+    shared = np.hstack(
+        [topics, usage, pretrained_vectors(job.word_encoder, [*char_names, "", "", *pair_names])]
+    )
     token_features = np.hstack([pretrained_vectors(job.encoder, char_names), shared[:VOCABULARY]])
     return Inputs(tokens, pair_slots, token_features, shared[VOCABULARY:])
 

@@ -26,7 +26,11 @@ from training.toxicity import corpus, mixture
 DEPTH = Depth(layers=12, frozen=6)
 SHARES = 0.6, 0.4  # of the network and the n-grams
 # A score of 0.5 is set as low as loses at most these shares of the development rows.
-MOST_LOST = {"draw == 'random' and label == 0": 0.012, "set == 'sayings'": 0.008, "set == 'highlights'": 0.008}
+MOST_LOST = {
+    "draw == 'random' and label == 0": 0.012,
+    "set == 'sayings'": 0.008,
+    "set == 'highlights'": 0.008,
+}
 
 
 def folded(rows: pd.DataFrame) -> CodePoints:
@@ -35,7 +39,9 @@ def folded(rows: pd.DataFrame) -> CodePoints:
 
 def lessons(rows: pd.DataFrame) -> Lessons:
     text = folded(rows)
-    return Lessons.of(rows.assign(harmless=1 - rows.label), text, lexicon.bundled().find(text)[0], ["harmless"])
+    return Lessons.of(
+        rows.assign(harmless=1 - rows.label), text, lexicon.bundled().find(text)[0], ["harmless"]
+    )
 
 
 def scouted(job: Job) -> pd.DataFrame:
