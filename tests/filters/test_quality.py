@@ -121,7 +121,8 @@ def test_a_toxicity_model_is_refused():
 
 def test_retraining_learns_a_users_line_and_leaves_the_rest(caifeng, tmp_path, sentences):
     # This user wants talk of a game's patch, and none of dieting.
-    wanted = [f"{hero}的大招{change}" for hero in ["剑圣", "法师", "牧师", "猎人", "刺客"] for change in CHANGES]
+    heroes = ["剑圣", "法师", "牧师", "猎人", "刺客"]
+    wanted = [f"{hero}的大招{change}" for hero in heroes for change in CHANGES]
     unwanted = [f"{who}{wish}" for who in ["我", "我也", "我真的", "我今年", "我最近"] for wish in WISHES]
     lines = ["text,label", *(f"{text},1" for text in wanted), *(f"{text},0" for text in unwanted)]
     (tmp_path / "verdicts.csv").write_text("\n".join(lines), "utf-8")

@@ -132,7 +132,7 @@ def train_ngrams(lessons: Lessons, penalty: float) -> tuple[np.ndarray, float]:
 
 
 def scout_logits(lessons: Lessons, text: CodePoints) -> np.ndarray:
-    """The log-odds of each row of `text` under a quick linear model, which picks the rows worth a closer look."""
+    """The log-odds of each row of `text` under a quick linear model, which picks the rows to look at."""
     weights, bias = train_ngrams(lessons, SCOUT_PENALTY)
     logits = np.full(len(text.offsets) - 1, bias)
     add_ngrams(ngram_slots(text), text.offsets, weights, ngram_scale(text), logits)
