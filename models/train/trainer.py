@@ -27,12 +27,16 @@ CPU_BATCH_TOKENS = 2048  # small enough for a CPU's cache; a step adds up severa
 GPU_TOKEN_BYTES = 2**20  # of its memory for each token of a batch; the bundled model needs under half
 
 
+def cpu_has_bfloat16() -> bool:
+    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+
+
 def hardware() -> tuple[torch.device, torch.dtype]:
     """The best device, and bfloat16 where it runs natively there."""
     if torch.cuda.is_available():
         device, native = "cuda", torch.cuda.is_bf16_supported(including_emulation=False)
     else:
-        device, native = "cpu", bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+        device, native = "cpu", cpu_has_bfloat16()
     return torch.device(device), torch.bfloat16 if native else torch.float32
 
 

@@ -16,6 +16,7 @@ from caifeng.models.inference.judge import OUTPUTS
 from caifeng.models.judge_folder import GRAPH, TOKENIZER
 from caifeng.models.networks.graph import exported
 from caifeng.models.networks.int8 import with_int8
+from caifeng.models.train.trainer import cpu_has_bfloat16
 
 START = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 SPECIAL = ["<pad>", "<s>", "</s>", "<unk>"]  # padding is 0, as in `padded`
@@ -119,7 +120,7 @@ def fit(network, tokenizer, rows, rate, last_rate, seed=0):
         optimizer.param_groups[0]["lr"] = min(1, (step + 1) / 30) * np.interp(
             step, [0, steps], [rate, last_rate]
         )
-        with torch.autocast("cpu", torch.bfloat16):
+        with torch.autocast("cpu", torch.bfloat16, cpu_has_bfloat16()):
             odds = network(*inputs).float() + known[some]
         loss = F.binary_cross_entropy_with_logits(odds, targets[some].nan_to_num(), weights[some])
         loss.backward()

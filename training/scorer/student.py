@@ -17,6 +17,7 @@ from caifeng.filters.scorer.ngrams import add_ngrams, ngram_scale, ngram_slots
 from caifeng.filters.scorer.retrain import ngram_matrix
 from caifeng.filters.scorer.weights import PAIR_WIDTH, WIDTH, ModelFormat
 from caifeng.logistic import fit_logistic
+from caifeng.models.train.trainer import cpu_has_bfloat16
 from training.scorer.batches import batches
 from training.scorer.inputs import Inputs
 
@@ -77,7 +78,7 @@ class Network(nn.Module):
         marks = functional.one_hot(functional.pad(tags, (2, 2)), self.tags).float()
         windows = [chars[:, at : at + size] for at in range(TAPS)]
         windows += [self.embed_pairs(pairs), *(marks[:, at : at + size] for at in (0, 2, 4))]
-        with torch.autocast("cpu", torch.bfloat16):
+        with torch.autocast("cpu", torch.bfloat16, cpu_has_bfloat16()):
             channels = self.convolution(torch.cat(windows, 2))
         channels = channels.float().relu()  # (batch, time, channels)
         pooled = torch.cat([channels.max(1).values, channels.mean(1) * MEAN_GAIN], 1)

@@ -15,12 +15,14 @@ from torch.nn import functional
 from transformers import AutoModel, AutoTokenizer
 
 from caifeng.filters.scorer.folding import fold_letters
+from caifeng.models.train.trainer import cpu_has_bfloat16
 from training.scorer.batches import batches
 from training.scorer.student import HINTS
 
 MOST_TOKENS = 96
 BATCH_TOKENS = 1100
 RATE = 8e-5
+QUICK = torch.bfloat16 if cpu_has_bfloat16() else torch.float32  # the type of weights that are not tuned
 
 
 class Depth(NamedTuple):
@@ -37,7 +39,7 @@ class Teacher(nn.Module):
         self.tokenizer = AutoTokenizer.from_pretrained(encoder)
         bert = AutoModel.from_pretrained(encoder, attn_implementation="eager").eval()
         self.lower = nn.Sequential(bert.embeddings, *bert.encoder.layer[: depth.frozen])
-        self.lower.requires_grad_(False).bfloat16()
+        self.lower.requires_grad_(False).to(QUICK)
         self.upper = nn.Sequential(*bert.encoder.layer[depth.frozen : depth.layers])
         self.output = nn.Linear(bert.config.hidden_size, classes)
 
@@ -45,7 +47,7 @@ class Teacher(nn.Module):
         """The logits and the mean state. The rows of a batch are equally long, so nothing is masked."""
         first, inner, last = self.lower(tokens).tensor_split([1, -1], 1)  # (batch, time, width)
         inner = functional.avg_pool1d(inner.mT, 2, ceil_mode=True).mT
-        with torch.autocast("cpu", torch.bfloat16):
+        with torch.autocast("cpu", torch.bfloat16, cpu_has_bfloat16()):
             states = self.upper(torch.cat([first, inner, last], 1).to(self.output.weight.dtype)).mean(1)
             return self.output(states).float(), states
 
@@ -77,7 +79,7 @@ def tuned_teacher(encoder: str, depth: Depth, texts: list[str], targets: np.ndar
 @torch.inference_mode()
 def ask(teacher: Teacher, rows: pd.DataFrame, classes: Sequence[str]) -> pd.DataFrame:
     """`rows` with the probability of each class, and the main directions of the last layer as hints."""
-    quick = copy.deepcopy(teacher).bfloat16()
+    quick = copy.deepcopy(teacher).to(QUICK)
     odds, states = (np.empty((len(rows), size), np.float32) for size in teacher.output.weight.shape)
     for places, tokens in track(teacher.batched(rows.text.tolist()), "Asking the teacher"):
         logits, state = quick(tokens)
