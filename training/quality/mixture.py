@@ -15,7 +15,7 @@ CLASSES = ["usable", *REASONS]
 CLASS_OF = {label: label for label in CLASSES} | {"notice": "narration"}
 TEACHER_CHARS = 32
 STORY_LINES = 2400
-ASKED = 120_000
+ASKED = 90_000
 
 
 def with_classes(rows: pd.DataFrame) -> pd.DataFrame:

@@ -23,7 +23,7 @@ from training.scorer.student import Lessons, Network, pack, scout_logits, train_
 from training.scorer.teacher import Depth, ask, tuned_teacher
 from training.toxicity import corpus, mixture
 
-DEPTH = Depth(layers=12, frozen=6)
+DEPTH = Depth(layers=12, frozen=7)
 SHARES = 0.6, 0.4  # of the network and the n-grams
 # A score of 0.5 is set as low as loses at most these shares of the development rows.
 MOST_LOST = {
