@@ -138,15 +138,15 @@ def main():
     def peer_rates(batch, beams, length):
         return *measure(lambda some: peer_writes(peer, folder.vocabulary, some, batch, beams, length)), batch
 
-    print("| Sentences a second | caifeng | transformers | Its batch | Ratio | By CPU time | Aim |")
-    print("| --- " * 7 + "|")
-    for name, work, beams, length, aim in [
-        ("Greedy", lambda some: greedy(model, some, args.length), 1, args.length, 2),
-        ("Default with ranking, against beam 5", lambda some: stage(args.model, some), 5, usual, 1),
+    print("| Sentences a second | caifeng | transformers | Its batch | Ratio | By CPU time |")
+    print("| --- " * 6 + "|")
+    for name, work, beams, length in [
+        ("Greedy", lambda some: greedy(model, some, args.length), 1, args.length),
+        ("Default with ranking, against beam 5", lambda some: stage(args.model, some), 5, usual),
     ]:
         ours, theirs = measure(work), max(peer_rates(batch, beams, length) for batch in args.batches)
         cells = f"{ours[0]:.0f} | {theirs[0]:.0f} | {theirs[2]} | {ours[0] / theirs[0]:.2f}"
-        print(f"| {name}, {length} characters | {cells} | {ours[1] / theirs[1]:.2f} | {aim} |")
+        print(f"| {name}, {length} characters | {cells} | {ours[1] / theirs[1]:.2f} |")
 
 
 if __name__ == "__main__":

@@ -1,8 +1,11 @@
 """Measure the bundled toxicity filter: its quality through `caifeng toxicity`, and its speed.
 
-python benchmarks/toxicity.py [DATA]
+python benchmarks/toxicity.py [DATA [FOLDER]]
 
 DATA is the folder of real data, ../shared/data by default. Only totals are printed, never a row.
+
+FOLDER gets blind.txt, in which dropped and kept comments are shuffled. Label it by training/toxicity/RULE.md
+into FOLDER/codes.txt, as lines of `number code`, and run the command again.
 """
 
 import subprocess
@@ -18,8 +21,10 @@ import pyarrow as pa
 
 from caifeng.filters.toxicity import Toxicity
 from caifeng.filters.toxicity.lexicon import DATA
+from caifeng.pipeline import curate
 
 ROOT = Path(__file__).parents[1]
+BLIND = 300  # dropped comments, and as many kept ones
 
 
 def dropped(texts: pd.Series) -> np.ndarray:
@@ -70,6 +75,18 @@ def quality(data: Path) -> None:
         report(name, part)
 
 
+def blind(data: Path, folder: Path) -> None:
+    held_out = pd.read_parquet(data / "corpus/comments.parquet")[::25]
+    rows = curate(held_out[["text"]], skip=["toxicity", "quality", "backtranslate"]).kept
+    sheet = rows.assign(dropped=dropped(rows.text)).groupby("dropped").sample(BLIND, random_state=0)
+    sheet = sheet.sample(frac=1, random_state=0).set_axis(range(1, len(sheet) + 1))
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "blind.txt").write_text("".join(f"{n} {text}\n" for n, text in sheet.text.items()), "utf-8")
+    if (folder / "codes.txt").exists():
+        codes = pd.read_csv(folder / "codes.txt", sep=" ", names=["number", "code"], index_col=0).code
+        print(pd.crosstab(sheet.dropped, codes, normalize="index").round(3))
+
+
 def speed(data: Path) -> None:
     texts = pd.read_parquet(data / "corpus/comments.parquet").text
     texts = pa.array(texts[texts.str.len().between(10, 30)].tolist())
@@ -94,4 +111,6 @@ def speed(data: Path) -> None:
 if __name__ == "__main__":
     folder = Path(sys.argv[1]) if len(sys.argv) > 1 else ROOT.parent / "shared" / "data"
     quality(folder)
+    if len(sys.argv) > 2:
+        blind(folder, Path(sys.argv[2]))
     speed(folder)

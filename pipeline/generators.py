@@ -84,8 +84,7 @@ class _Own:
         most = self.how.max_chars
         written = self.model.write(Direction.BACKWARD, texts, self.how)
         offers = [
-            [(*one, None, None if len(one.text) < most else "unfinished") for one in some]
-            for some in written
+            [(*one, None, None if len(one.text) < most else "unfinished") for one in some] for some in written
         ]
         return pa.table([texts, offers], schema=CANDIDATES)
 

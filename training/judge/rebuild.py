@@ -55,7 +55,7 @@ def passes(earlier, labelled):
     yield [*start, large_model_pairs(written[::3], bad)], 1.5e-4, 6e-5
     yield [first], 1e-4, 1e-5
     yield [first[::2], large_model_pairs(written[1::3], wrong)], 8e-5, 6e-5
-    yield [first[1::2], labelled[labelled["round"] == 3], large_model_pairs(written[2::3], wrong)], 6e-5, 0
+    yield [first[1::2], labelled[labelled["round"] >= 3], large_model_pairs(written[2::3], wrong)], 6e-5, 0
 
 
 def calibrated(folder, dev, features, written):
@@ -76,7 +76,7 @@ def calibrated(folder, dev, features, written):
 
 def rebuild(sentences, model, start=encoder.START, labels=LABELS, contexts=CONTEXTS):
     (model / INT8_GRAPH).write_bytes(with_int8((model / GRAPH).read_bytes()))
-    earlier, labelled = joined(contexts, sentences), joined(labels, sentences).query("1 <= round <= 3")
+    earlier, labelled = joined(contexts, sentences), joined(labels, sentences)
     writer, written = DialogueModel.quick(ModelFolder.open(model)), labelled.context.tolist()
     features = writer_features(written, writer.score(Direction.BACKWARD, labelled.text.tolist(), written))
     labelled = with_targets(labelled, features)

@@ -15,7 +15,16 @@ import pandas as pd
 from caifeng.pipeline import Settings, generators, judges
 from caifeng.pipeline.storage.contexts import flat_candidates
 from training.dialogue.corpus import CONTEXTS, KINDS
-from training.judge.labels import CODES, COLUMNS, LABELS, curated, is_dev, read_sentences, read_table, write_table
+from training.judge.labels import (
+    CODES,
+    COLUMNS,
+    LABELS,
+    curated,
+    is_dev,
+    read_sentences,
+    read_table,
+    write_table,
+)
 from training.scorer.sets import some
 
 SHEET_LINES = 500
