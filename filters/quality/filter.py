@@ -25,7 +25,7 @@ class Quality:
     """Keep sentences that are a natural reply to some ordinary message."""
 
     threshold: float = field(
-        default=0.55, metadata={"help": "Keep a row whose score, 0 to 1, is at least this."}
+        default=0.5, metadata={"help": "Keep a row whose score, 0 to 1, is at least this."}
     )
     allow: tuple[str, ...] = field(
         default=(), metadata={"help": f"Reasons that never count against a row: {', '.join(REASONS)}."}

@@ -51,7 +51,7 @@ class Judge:
     def score(
         self, contexts: Sequence[str], responses: Sequence[str], likelihoods: np.ndarray | None = None
     ) -> np.ndarray:
-        """For a small model's contexts. `likelihoods` are the writer's log P(context | response), if known."""
+        """For a small model's contexts. `likelihoods` are the writer's log P(context | response)."""
         if likelihoods is None:
             likelihoods = self._writer.score(Direction.BACKWARD, responses, contexts)
         features = writer_features(contexts, likelihoods)
