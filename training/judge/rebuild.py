@@ -27,7 +27,7 @@ from training.judge.labels import LABELS, is_dev, joined, read_sentences
 from training.judge.negatives import large_model_pairs
 from training.scorer.sets import some
 
-MIN_SCORE, FLOOR = 0.75, 0.35
+MIN_SCORE, FLOOR = 0.8, 0.35
 TARGETS = {"y": 1, "d": 0.35, "n": 0, "f": 0}  # a doubtful pair should rank above a wrong one
 UNTRAINED = ("1", "2", "f")  # the writer's earlier contexts of these keys are not learnt from
 GOOD_SHARE = 0.9  # of a language model's contexts, as its scores assume
