@@ -17,10 +17,12 @@ import numpy as np
 import pandas as pd
 from timing import CAIFENG, timed
 
+from caifeng.models.judge_folder import JudgeFolder
 from caifeng.models.metrics.likelihood import CONTEXT_CHARS
 
-LABELLED = {"caifeng": 400, "peer": 200}
-CONTROLS = 200  # real pairs, and as many mismatched ones
+LABELLED = {"caifeng": 400, "weak": 400, "peer": 200}  # at most. Weak pairs score under the default
+THRESHOLDS = [0.5, 0.6, 0.7]
+CONTROLS = 150  # real pairs, and as many mismatched ones
 SIDES = ["context", "response"]
 
 
@@ -29,8 +31,8 @@ def made(name: str, command: list[str], sentences: pd.DataFrame, folder: Path) -
     given, pairs, seconds = (folder / f"{name}{end}" for end in ("-given.parquet", ".parquet", ".seconds"))
     if not seconds.exists():
         sentences[["text"]].to_parquet(given, index=False)
-        seconds.write_text(str(timed([*command, "backtranslate", given.name, "-o", pairs.name], folder).cpu))
-    rows = pd.read_parquet(pairs)[SIDES].merge(sentences, left_on="response", right_on="text")
+        seconds.write_text(str(timed([*command, given.name, "-o", pairs.name], folder).cpu))
+    rows = pd.read_parquet(pairs)[[*SIDES, "score"]].merge(sentences, left_on="response", right_on="text")
     return rows.assign(group=name), float(seconds.read_text())
 
 
@@ -39,10 +41,10 @@ def copied(context: str, response: str) -> float:
 
 
 def blind(pairs: dict[str, pd.DataFrame], real: pd.DataFrame) -> pd.DataFrame:
-    groups = [rows.sample(LABELLED[name], random_state=0) for name, rows in pairs.items()]
+    groups = [rows.sample(frac=1, random_state=0)[: LABELLED[name]] for name, rows in pairs.items()]
     real = real[real.context.str.len().isin(CONTEXT_CHARS) & real.response.str.len().between(10, 30)]
     real, strangers = (real.sample(2 * CONTROLS, random_state=0)[at::2] for at in range(2))
-    others = pairs["caifeng"].drop(groups[0].index).sample(CONTROLS, random_state=0)
+    others = pairs["weak"].drop(groups[1].index).sample(CONTROLS, random_state=0)
     groups += [
         real.assign(group="real", kind="forum"),
         others.assign(group="mismatched", context=strangers.context.to_numpy()),
@@ -60,17 +62,32 @@ def describe(name: str, pairs: pd.DataFrame, sentences: pd.DataFrame, seconds: f
     print(f"over half copied: {np.mean([copied(*pair) > 0.5 for pair in pairs[SIDES].to_numpy()]):.1%}")
 
 
+def by_threshold(
+    pairs: pd.DataFrame, sheet: pd.DataFrame, sentences: pd.DataFrame, thresholds: list[float]
+) -> None:
+    """Each labelled pair stands for as many as its group was sampled from."""
+    labelled, strong = sheet[sheet.group.isin(["caifeng", "weak"])], (pairs.score >= thresholds[-1]).sum()
+    weights = pd.Series({"caifeng": strong, "weak": len(pairs) - strong}) / labelled.group.value_counts()
+    for threshold in thresholds:
+        rows, kept = labelled[labelled.score >= threshold], pairs[pairs.score >= threshold]
+        sensible, doubtful = (np.average(rows.code == code, weights=rows.group.map(weights)) for code in "yd")
+        kinds = (kept.kind.value_counts() / sentences.kind.value_counts()).round(3).to_dict()
+        print(f"{threshold}: {sensible=:.1%}, {doubtful=:.1%}, {len(kept) / len(sentences):.1%} kept {kinds}")
+
+
 def main(args: argparse.Namespace) -> None:
     folder = args.folder
     folder.mkdir(parents=True, exist_ok=True)
-    rows = pd.read_parquet(args.sentences, columns=["text", "kind"]).sample(frac=1, random_state=0)
-    sentences = rows.groupby("kind").head(rows.kind.value_counts().min())
-    commands = {"caifeng": CAIFENG}
+    sentences = pd.read_parquet(args.sentences, columns=["text", "kind"])
+    command = [*CAIFENG, "backtranslate", "--min-score", str(THRESHOLDS[0])]
+    ours, our_seconds = made("caifeng", command, sentences, folder)
+    default = JudgeFolder.of().min_score
+    pairs = {"caifeng": ours[ours.score >= default], "weak": ours[ours.score < default].assign(group="weak")}
+    seconds = {"caifeng": our_seconds}
     if args.peer:
-        commands["peer"] = shlex.split(args.peer)
-    pairs, seconds = {}, {}
-    for name, command in commands.items():
-        pairs[name], seconds[name] = made(name, command, sentences, folder)
+        command = [*shlex.split(args.peer), "backtranslate"]
+        pairs["peer"], seconds["peer"] = made("peer", command, sentences, folder)
+    for name in seconds:
         describe(name, pairs[name], sentences, seconds[name])
 
     sheet = blind(pairs, pd.read_parquet(args.real))
@@ -81,7 +98,8 @@ def main(args: argparse.Namespace) -> None:
     sheet["code"] = pd.read_csv(folder / "codes.txt", sep=" ", names=["number", "code"], index_col=0).code
     for groups in (sheet.group, [sheet.group, sheet.kind]):
         print(pd.crosstab(groups, sheet.code, normalize="index").round(3))
-    for name in commands:
+    by_threshold(ours, sheet, sentences, [*THRESHOLDS, default])
+    for name in seconds:
         sensible = sheet.code[sheet.group == name].eq("y").mean()
         print(f"{name}: {len(pairs[name]) * sensible / seconds[name]:.1f} sensible pairs a CPU second")
     print(sheet.query("group == 'caifeng'").head(8)[["kind", *SIDES, "code"]].to_string())

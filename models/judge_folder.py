@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Self
 
@@ -21,6 +21,7 @@ class Calibration:
     full: list[float]  # on those and the encoder's outputs
     fluent: list[float]  # on the encoder's outputs, for a language model's contexts
     floor: float  # the encoder does not read a pair whose rough score is below this
+    generic: list[str] = field(default_factory=list)  # contexts that the writer gives to very many sentences
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,7 @@ class JudgeFolder:
         """Describe the graph and the tokenizer that lie in `path`."""
         digest = hashlib.sha256((path / GRAPH).read_bytes() + (path / TOKENIZER).read_bytes()).hexdigest()
         config = {"min_score": min_score, "calibration": asdict(calibration), "digest": digest}
-        (path / CONFIG).write_text(json.dumps(config, indent=1) + "\n", "utf-8")
+        (path / CONFIG).write_text(json.dumps(config, indent=1, ensure_ascii=False) + "\n", "utf-8")
 
     def belongs_to(self, model: Path | None) -> bool:
         return self.path.parent == (BUNDLED if is_bundled(model) else model)

@@ -30,6 +30,9 @@ class Scorer:
     def __init__(self, settings: Settings) -> None:
         url, self._prompted = settings.judge.server, settings.backtranslate.is_language_model
         self._model: _Model = _Asked(Rater(url, settings.judge)) if url else _Local(settings)
+        self._generic: set[str] = set()
+        if not (url or self._prompted):
+            self._generic = set(JudgeFolder.of(settings.backtranslate.model).calibration.generic)
 
     def __call__(self, written: pa.Table) -> pa.Table:
         flat = flat_candidates(written)
@@ -37,8 +40,10 @@ class Scorer:
         if self._prompted:  # a cache may be older than these checks
             off_task = [is_refusal(text) or is_remark(text) for text in flat["context"].to_pylist()]
             faults[np.array(off_task, bool) & np.asarray(flat["fault"].is_null())] = "off_task"
-        sound = np.flatnonzero([fault is None for fault in faults])
         cleaned = with_columns(flat, context=Clean().apply(column(flat, "context")).texts)
+        generic = [text in self._generic for text in cleaned["context"].to_pylist()]
+        faults[np.array(generic, bool) & np.asarray(flat["fault"].is_null())] = "generic"
+        sound = np.flatnonzero([fault is None for fault in faults])
         scores = np.zeros(len(flat), np.float32)
         scores[sound] = self._model.score(cleaned.take(sound))
         faults[np.isnan(scores)] = "unjudged"

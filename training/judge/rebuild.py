@@ -7,6 +7,7 @@ MODEL_FOLDER holds the writer whose contexts were labelled, as models/data/bundl
 """
 
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -30,6 +31,7 @@ from training.scorer.sets import some
 MIN_SCORE, FLOOR = 0.8, 0.35
 TARGETS = {"y": 1, "d": 0.35, "n": 0, "f": 0}  # a doubtful pair should rank above a wrong one
 UNTRAINED = ("1", "2", "f")  # the writer's earlier contexts of these keys are not learnt from
+GENERIC_SHARE = 0.002  # of the sensible pairs. A context that has more of them would flood an export
 GOOD_SHARE = 0.9  # of a language model's contexts, as its scores assume
 
 
@@ -56,6 +58,11 @@ def passes(earlier, labelled):
     yield [first], 1e-4, 1e-5
     yield [first[::2], large_model_pairs(written[1::3], wrong)], 8e-5, 6e-5
     yield [first[1::2], labelled[labelled["round"] >= 3], large_model_pairs(written[2::3], wrong)], 6e-5, 0
+
+
+def generic_contexts(labelled):
+    shares = labelled[labelled.code == "y"].context.value_counts(normalize=True)
+    return sorted(shares[shares > GENERIC_SHARE].index)
 
 
 def calibrated(folder, dev, features, written):
@@ -90,9 +97,8 @@ def rebuild(sentences, model, start=encoder.START, labels=LABELS, contexts=CONTE
     encoder.save(network, tokenizer, model / JUDGE)
 
     written = earlier[unseen & (earlier.label == "written")]
-    JudgeFolder.finish(
-        model / JUDGE, MIN_SCORE, calibrated(model / JUDGE, labelled[dev], features[dev], written)
-    )
+    calibration = calibrated(model / JUDGE, labelled[dev], features[dev], written)
+    JudgeFolder.finish(model / JUDGE, MIN_SCORE, replace(calibration, generic=generic_contexts(labelled)))
 
 
 if __name__ == "__main__":

@@ -65,7 +65,7 @@ def rebuild(job: Job) -> None:
     rows = job.step("rows", lambda: corpus.read_rows(job.data, job.labels))
     train = rows[~rows.dev & ~rows.site.isin(corpus.TEST_SITES)]
     inputs = job.step("inputs", lambda: learn_inputs(train, folded, job))
-    asked = job.step("asked", lambda: taught(job, train))
+    asked = job.step("asked", lambda: taught(job, train)) if job.teacher else train[:0]
     job.output.write_bytes(
         save(job.step("weights", lambda: distilled(inputs, mixture.labelled(train), asked)))
     )

@@ -26,6 +26,7 @@ class Job:
     data: Path = DATA
     encoder: str = BERT
     word_encoder: str = MINILM
+    teacher: bool = True
 
     @classmethod
     def from_command_line(cls, output: Path, labels: Path) -> "Job":
@@ -36,6 +37,7 @@ class Job:
         parser.add_argument("--data", type=Path, default=DATA, help="The folder of real text.")
         parser.add_argument("--encoder", default=BERT, help="The teacher's BERT, by name or folder.")
         parser.add_argument("--word-encoder", default=MINILM, help="The source of vectors for words.")
+        parser.add_argument("--teacher", action=argparse.BooleanOptionalAction, default=True)
         return cls(**vars(parser.parse_args()))
 
     def step(self, name: str, work_out: Callable[[], Result]) -> Result:

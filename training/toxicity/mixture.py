@@ -16,7 +16,7 @@ from training.scorer.sets import site_weights, some
 from training.toxicity import augment
 from training.toxicity.corpus import CHAT, LITERATURE
 
-TEACHER_CHARS = 40
+TEACHER_CHARS = 64
 ASKED_CHARS = 32
 FRAMES = 8000
 CUES = Tag.INSULT, Tag.RUDE, Tag.SLUR, Tag.HARM

@@ -1,6 +1,6 @@
 """Train the bundled toxicity classifier, and report on the development rows.
 
-python -m training.toxicity.rebuild WORK
+python -m training.toxicity.rebuild WORK --no-teacher
 """
 
 from pathlib import Path
@@ -23,7 +23,7 @@ from training.scorer.student import Lessons, Network, pack, scout_logits, train_
 from training.scorer.teacher import Depth, ask, tuned_teacher
 from training.toxicity import corpus, mixture
 
-DEPTH = Depth(layers=12, frozen=7)
+DEPTH = Depth(layers=12, frozen=6)
 SHARES = 0.6, 0.4  # of the network and the n-grams
 # A score of 0.5 is set as low as loses at most these shares of the development rows.
 MOST_LOST = {
@@ -100,7 +100,7 @@ def rebuild(job: Job) -> None:
     rows = job.step("rows", lambda: scouted(job))
     train, dev = rows[~rows.dev], rows[rows.dev]
     inputs = job.step("inputs", lambda: learn_inputs(train, folded, job))
-    asked = job.step("asked", lambda: taught(job, train))
+    asked = job.step("asked", lambda: taught(job, train)) if job.teacher else train[:0]
     weights = job.step("weights", lambda: distilled(inputs, mixture.for_classifier(train, asked)))
     write_centred(weights, dev, job.output)
     report(scored(job.output, dev))
