@@ -43,7 +43,8 @@ def stage_files(
 ) -> Funnel:
     """Write what one stage keeps of the files. Rows that could not be read count among the rejected.
 
-    Keeping nothing is a failure. `rejects` then tells why, and `output` is left alone.
+    Keeping nothing is a failure. `rejects` then tells why, and `output` is left alone. The exception is a
+    few sentences that all miss the judge's own threshold, since most sentences do.
     """
     _check_targets(files, [output, *filter(None, [rejects])])
     stage, cache = stage_named(name, settings), output.with_name(f".{output.name}.contexts")
@@ -65,7 +66,8 @@ def stage_files(
             dropped.write()
         tally = Tally.total(tallies)
         funnel = {IMPORT: Tally.of_import(tally.read, broken), name: tally}
-        if not tally.kept:
+        only_weak = stage.pairs and "weak" in tally.reasons and settings.backtranslate.min_score is None
+        if not (tally.kept or only_weak):
             raise CaifengError(f"{nothing_kept(funnel) or 'there are no rows'}, so {output} was not written.")
         kept.write()
     shutil.rmtree(cache, ignore_errors=True)

@@ -56,7 +56,7 @@ class Judge:
             likelihoods = self._writer.score(Direction.BACKWARD, responses, contexts)
         features = writer_features(contexts, likelihoods)
         scores = probabilities(features, self._weights.rough)
-        rows = np.flatnonzero(scores >= self._weights.floor)
+        rows = np.flatnonzero(scores >= self._weights.floor).tolist()
         outputs = self._encoder.outputs([contexts[row] for row in rows], [responses[row] for row in rows])
         scores[rows] = probabilities(np.hstack([features[rows], outputs]), self._weights.full)
         return scores

@@ -20,6 +20,10 @@ def show_funnel(funnel: Funnel) -> None:
         notes = filter(None, [tally.main_reasons(), *tally.remarks()])
         rows.append((stage, tally.read, tally.kept, tally.rejected, "; ".join(notes)))
     terminal.print_table(["stage", "read", "kept", "rejected", "mostly"], rows)
+    if (pairs := funnel.get("backtranslate")) and pairs.reasons.get("weak", 0) > pairs.kept:
+        terminal.say(
+            "Most contexts were weak. A lower min_score keeps more pairs, of which fewer make sense."
+        )
 
 
 def show_result(funnel: Funnel, as_json: bool, project: Project | None = None, **more: Any) -> None:

@@ -84,7 +84,8 @@ class Exporter:
             return Contents(sentences, self._earlier_pairs(sentences))
         pairs = self._gather(self.paired, PAIR)
         if not len(pairs) and (read_manifest(self.root) or {}).get("pairs"):
-            raise NothingKept(f"{nothing_kept(funnel)}. The export was left as it was.")
+            advice = "For more pairs, lower min_score under [backtranslate] in caifeng.toml."
+            raise NothingKept(f"{nothing_kept(funnel)}. The export was left as it was. {advice}")
         return Contents(sentences, pairs)
 
     def _gather(self, stage: str, schema: pa.Schema) -> pa.Table:

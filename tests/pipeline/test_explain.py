@@ -12,7 +12,7 @@ from caifeng.pipeline import Project, ReadOptions, Settings, curate
 from caifeng.pipeline.explain import explain
 
 UNPAIRED = ["backtranslate"]
-SUNSET, WALK = "看到晚霞心情真的会变得很好", "慢慢走总会到达想去的地方"
+SUNSET, WALK = "看看晚霞心情就会变得很好的", "慢慢走总会到达想去的地方"
 UNLIKED = "没人点赞的一句普通的话"
 
 

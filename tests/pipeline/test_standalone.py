@@ -72,3 +72,10 @@ def test_with_a_cache_no_context_is_written_twice(tmp_path, sentences, monkeypat
     again = curate(sentences[:3], skip=[], cache=tmp_path / "cache")
     assert again.funnel["backtranslate"] == first.funnel["backtranslate"]
     assert list(again.kept.context) == list(first.kept.context)
+
+
+def test_a_few_sentences_without_a_good_context_give_an_empty_file(tmp_path, write_rows):
+    rows, pairs = write_rows("a.parquet", ["庭下如积水空明，水中藻荇交横"]), tmp_path / "pairs.parquet"
+    funnel = stage_files("backtranslate", [rows], pairs, None, Settings(), ReadOptions(), Progress())
+    assert funnel["backtranslate"].reasons == {"weak": 1}
+    assert pd.read_parquet(pairs, columns=["context", "response"]).empty

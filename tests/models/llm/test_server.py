@@ -71,7 +71,7 @@ def change(project, **values):
 
 def alone(server, texts, **values):
     options = Backtranslate(server=server.url, model_name="chat", **{"retries": 1, "min_score": 0} | values)
-    skip = ["likes", "clean", "length", "toxicity", "dedup"]
+    skip = ["likes", "clean", "length", "toxicity", "quality", "dedup"]
     return curate(pa.table({"text": texts}), Settings(backtranslate=options), skip=skip)
 
 
@@ -81,7 +81,7 @@ def test_fluent_contexts_are_kept_and_credited(project, exported):
     assert len(pairs) == 12
     assert {pair["context"] for pair in pairs} <= set(CONTEXTS)
     assert {pair["model"] for pair in pairs} == {"big-chat"}
-    assert "The model big-chat wrote" in (project.root / "export/README.md").read_text("utf-8")
+    assert "written by big-chat" in (project.root / "export/README.md").read_text("utf-8")
 
 
 @pytest.mark.parametrize(
@@ -110,7 +110,7 @@ def test_nothing_is_asked_twice(project, server, sentences, exported, monkeypatc
     project.update()
     chosen = {pair["response"]: pair["context"] for pair in exported(project.root, "pairs")}
     monkeypatch.setattr(generators, "writer", None)
-    assert explain(sentences[0], project).pieces[0].contexts[0].text == chosen[sentences[0]]
+    assert explain(sentences[0], project).pieces[0].context == chosen[sentences[0]]
     change(project, concurrency=1, timeout=5, server=server.url + "/")
     assert project.status()["export"]["current"]
     assert change(project, max_copied=0.3).update()["backtranslate"].kept == 12
@@ -137,7 +137,7 @@ def test_a_forgotten_context_goes_and_is_not_kept_again(project, exported):
 
 def test_explain_asks_for_a_new_sentence_and_saves_nothing(project, server, snapshot):
     before = snapshot(project.root)
-    assert explain("楼下新开的书店居然通宵营业", project).pieces[0].contexts[0].text in CONTEXTS
+    assert explain("我觉得早睡早起比什么都重要", project).pieces[0].context in CONTEXTS
     assert (len(server.bodies), snapshot(project.root)) == (1, before)
 
 
@@ -286,7 +286,7 @@ def test_concurrency_is_reached_and_not_passed(server, sentences):
         (completion("你这个脑残赶紧滚出去"), "toxic"),
         (completion("Sure, here is a context."), "unclean"),
         (completion(None), "unclean"),
-        (completion("牛肉面比以前贵了吗"), "parroting"),
+        (completion("家里做的饭菜好吃吗"), "parroting"),
         (completion("中午去吃面怎么", "length"), "unfinished"),
         (completion("抱歉，我无法完成这个请求。"), "off_task"),
         (completion("".join(CONTEXTS) + "我昨天路过那里还看见很多人"), "too_long"),

@@ -120,3 +120,11 @@ def test_the_method_follows_the_generator_and_the_options(values, method):
     assert generators.identity(Backtranslate(method="beam")) != generators.identity(
         Backtranslate(method="sample")
     )
+
+
+def test_a_context_that_the_writer_gives_to_everything_makes_no_pair():
+    texts = ["天了，这是在说我吗！！", "天啦！！！忒炫了。。。", "确实有点紧迫啊。。。"]
+    settings = Settings().changed("backtranslate", {"min_score": 0})
+    pairs = curate(texts, settings, skip=["quality", "length"]).kept
+    assert len(pairs)
+    assert set(pairs.context).isdisjoint(JudgeFolder.of().calibration.generic)
