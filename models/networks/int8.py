@@ -4,6 +4,8 @@ ONNX Runtime's own quantisation takes one scale from the whole batch, which make
 its neighbours. Here each row has a scale of its own.
 """
 
+from typing import Any
+
 import numpy as np
 import onnx
 from onnx import helper, numpy_helper
@@ -46,7 +48,7 @@ def _product(rows: str, weight: str, result: str) -> list[onnx.NodeProto]:
     """The nodes of `result = rows @ weight.T`."""
     nodes: list[onnx.NodeProto] = []
 
-    def add(operator: str, *inputs: str, domain: str | None = None, **attributes: int) -> str:
+    def add(operator: str, *inputs: str, domain: str | None = None, **attributes: Any) -> str:
         output = f"{result}.{len(nodes)}"
         nodes.append(helper.make_node(operator, inputs, [output], None, None, domain, **attributes))
         return output
