@@ -57,8 +57,11 @@ def speed(comments: pd.Series) -> None:
 
 def main(data: Path, folder: Path) -> None:
     comments = pd.read_parquet(data / "corpus" / "comments.parquet")
-    sheet, codes = drawn(comments), folder / "codes.txt"
-    folder.mkdir(parents=True, exist_ok=True)
+    sample, codes = folder / "sample.parquet", folder / "codes.txt"
+    if not sample.exists():  # drawn once: any change to an earlier stage gives other rows
+        folder.mkdir(parents=True, exist_ok=True)
+        drawn(comments).to_parquet(sample, index=True)
+    sheet = pd.read_parquet(sample)
     (folder / "blind.txt").write_text("".join(f"{n} {text}\n" for n, text in sheet.text.items()), "utf-8")
     if codes.exists():
         accuracy(sheet.assign(code=pd.read_csv(codes, sep=" ", names=["number", "code"], index_col=0).code))
