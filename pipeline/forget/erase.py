@@ -3,6 +3,7 @@
 import shutil
 from collections.abc import Iterator
 from contextlib import suppress
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -31,6 +32,7 @@ from caifeng.pipeline.storage.layout import CONTEXTS, KEPT, REJECTED, REPORT
 from caifeng.pipeline.storage.parts import is_whole, read_part
 from caifeng.pipeline.storage.store import Store
 from caifeng.pipeline.storage.verdicts import VerdictLog
+from caifeng.pipeline.threads import in_order
 
 
 def finish(store: Store, settings: Settings, progress: Progress) -> int:
@@ -150,15 +152,17 @@ class Eraser:
 
     def _sorted_rows(self) -> Iterator[tuple[Batch, pa.Table, pa.Table]]:
         """For each whole raw part, the rows that go and those that stay."""
-        for batch in self._readable():
-            for path in filter(is_whole, (self.store.folder(batch) / name for name in batch.parts)):
-                rows = read_part(path, ["id", "text", "kind", "source"])
-                goes = np.full(len(rows), batch.number in self.request.batches)
-                if not goes.all():
-                    goes = np.asarray(self._of_named_source(rows)) | self.tombstones.find(
-                        column(rows, "text")
-                    )
-                yield batch, rows.filter(goes), rows.filter(~goes)
+        parts = [
+            (batch, self.store.folder(batch) / name) for batch in self._readable() for name in batch.parts
+        ]
+        return in_order(lambda part: self._sorted_part(*part), (part for part in parts if is_whole(part[1])))
+
+    def _sorted_part(self, batch: Batch, path: Path) -> tuple[Batch, pa.Table, pa.Table]:
+        rows = read_part(path, ["id", "text", "kind", "source"])
+        goes = np.full(len(rows), batch.number in self.request.batches)
+        if not goes.all():
+            goes = np.asarray(self._of_named_source(rows)) | self.tombstones.find(column(rows, "text"))
+        return batch, rows.filter(goes), rows.filter(~goes)
 
     def _forms(self, rows: pa.Table) -> set[str]:
         """The texts of these raw rows, as they stand and as sentences."""
