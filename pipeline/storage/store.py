@@ -19,7 +19,7 @@ from caifeng.pipeline.schema import ROW, Chunk, conform, numbered, with_columns
 from caifeng.pipeline.storage.batches import INDEX_KEYS, Batch, Offer, without_folder_path, write_batch
 from caifeng.pipeline.storage.folders import replace_folder, restore_folders
 from caifeng.pipeline.storage.json_files import read_json, write_json
-from caifeng.pipeline.storage.layout import INDEX, LOCK, MARKER, OWNED, RAW, SCRATCH
+from caifeng.pipeline.storage.layout import CONTEXTS, INDEX, LOCK, MARKER, OWNED, RAW, SCRATCH
 from caifeng.pipeline.storage.parts import is_whole, read_part
 from caifeng.pipeline.storage.tombstones import Tombstones
 from caifeng.pipeline.threads import in_order
@@ -85,6 +85,8 @@ class Store:
                 shutil.rmtree(self.scratch, ignore_errors=True)
                 for name in (MARKER, *OWNED):
                     draft_of(self.root / name).unlink(missing_ok=True)
+                for draft in self.root.glob(f"{CONTEXTS}/*/.*.tmp"):
+                    draft.unlink()
                 self._migrate()
             yield
         finally:

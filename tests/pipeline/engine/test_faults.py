@@ -14,6 +14,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from caifeng import CaifengError
+from caifeng.atomic import draft_of
 from caifeng.models.inference.dialogue_model import DialogueModel
 from caifeng.pipeline import Project
 from caifeng.pipeline.stages import candidates
@@ -79,6 +80,15 @@ def test_a_signal_in_any_step_loses_nothing(tmp_path, unbroken, recovers, signal
     assert done.returncode == (130 if number == signal.SIGINT else -number)
     assert "Traceback" not in done.stderr
     assert_export_is_whole(tmp_path / "p")
+    recovers(tmp_path / "p")
+
+
+def test_half_written_contexts_are_cleared_away(tmp_path, recovers):
+    """The next run may group its sentences otherwise, and so never write that file again."""
+    fresh(tmp_path / "p")
+    recovers(tmp_path / "p")
+    saved = next((tmp_path / "p").glob("cache/contexts/*/*.parquet"))
+    draft_of(saved).write_bytes(saved.read_bytes()[:100])
     recovers(tmp_path / "p")
 
 
