@@ -15,6 +15,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from sheets import ask_for_codes, shuffled
 from timing import CAIFENG, timed
 
 from caifeng.models.judge_folder import JudgeFolder
@@ -49,8 +50,7 @@ def blind(pairs: dict[str, pd.DataFrame], real: pd.DataFrame) -> pd.DataFrame:
         real.assign(group="real", kind="forum"),
         others.assign(group="mismatched", context=strangers.context.to_numpy()),
     ]
-    sheet = pd.concat(groups).sample(frac=1, random_state=0)
-    return sheet.set_axis(range(1, len(sheet) + 1))
+    return shuffled(pd.concat(groups))
 
 
 def describe(name: str, pairs: pd.DataFrame, sentences: pd.DataFrame, seconds: float) -> None:
@@ -91,11 +91,9 @@ def main(args: argparse.Namespace) -> None:
         describe(name, pairs[name], sentences, seconds[name])
 
     sheet = blind(pairs, pd.read_parquet(args.real))
-    lines = (f"{row.Index} {row.context} → {row.response}\n" for row in sheet.itertuples())
-    (folder / "blind.txt").write_text("".join(lines), "utf-8")
-    if not (folder / "codes.txt").exists():
+    if (codes := ask_for_codes(folder, sheet.context + " → " + sheet.response)) is None:
         return
-    sheet["code"] = pd.read_csv(folder / "codes.txt", sep=" ", names=["number", "code"], index_col=0).code
+    sheet["code"] = codes
     for groups in (sheet.group, [sheet.group, sheet.kind]):
         print(pd.crosstab(groups, sheet.code, normalize="index").round(3))
     by_threshold(ours, sheet, sentences, [*THRESHOLDS, default])

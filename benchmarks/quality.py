@@ -14,6 +14,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from sheets import ask_for_codes, drawn_once, shuffled
 
 from caifeng.filters.quality import Quality
 from caifeng.pipeline import curate
@@ -27,8 +28,7 @@ def drawn(comments: pd.DataFrame) -> pd.DataFrame:
     for site in SITES:
         kept = curate(comments.loc[comments.site == site, ["text"]], skip=["quality", "backtranslate"]).kept
         parts.append(kept[["text"]].sample(EACH, random_state=0).assign(site=site))
-    sheet = pd.concat(parts).sample(frac=1, random_state=0)
-    return sheet.set_axis(range(1, len(sheet) + 1))
+    return shuffled(pd.concat(parts))
 
 
 def accuracy(sheet: pd.DataFrame) -> None:
@@ -57,14 +57,9 @@ def speed(comments: pd.Series) -> None:
 
 def main(data: Path, folder: Path) -> None:
     comments = pd.read_parquet(data / "corpus" / "comments.parquet")
-    sample, codes = folder / "sample.parquet", folder / "codes.txt"
-    if not sample.exists():  # drawn once: any change to an earlier stage gives other rows
-        folder.mkdir(parents=True, exist_ok=True)
-        drawn(comments).to_parquet(sample, index=True)
-    sheet = pd.read_parquet(sample)
-    (folder / "blind.txt").write_text("".join(f"{n} {text}\n" for n, text in sheet.text.items()), "utf-8")
-    if codes.exists():
-        accuracy(sheet.assign(code=pd.read_csv(codes, sep=" ", names=["number", "code"], index_col=0).code))
+    sheet = drawn_once(folder, lambda: drawn(comments))
+    if (codes := ask_for_codes(folder, sheet.text)) is not None:
+        accuracy(sheet.assign(code=codes))
     speed(comments.text)
 
 

@@ -18,6 +18,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from sheets import ask_for_codes, drawn_once, shuffled
 
 from caifeng.filters.toxicity import Toxicity
 from caifeng.filters.toxicity.lexicon import DATA
@@ -75,18 +76,15 @@ def quality(data: Path) -> None:
         report(name, part)
 
 
+def drawn(data: Path) -> pd.DataFrame:
+    held_out = pd.read_parquet(data / "corpus/comments.parquet")[::25]
+    rows = curate(held_out[["text"]], skip=["toxicity", "quality", "backtranslate"]).kept[["text"]]
+    return shuffled(rows.assign(dropped=dropped(rows.text)).groupby("dropped").sample(BLIND, random_state=0))
+
+
 def blind(data: Path, folder: Path) -> None:
-    sample = folder / "sample.parquet"
-    if not sample.exists():  # drawn once: any change to a stage gives other rows
-        held_out = pd.read_parquet(data / "corpus/comments.parquet")[::25]
-        rows = curate(held_out[["text"]], skip=["toxicity", "quality", "backtranslate"]).kept[["text"]]
-        sheet = rows.assign(dropped=dropped(rows.text)).groupby("dropped").sample(BLIND, random_state=0)
-        folder.mkdir(parents=True, exist_ok=True)
-        sheet.sample(frac=1, random_state=0).set_axis(range(1, len(sheet) + 1)).to_parquet(sample, index=True)
-    sheet = pd.read_parquet(sample)
-    (folder / "blind.txt").write_text("".join(f"{n} {text}\n" for n, text in sheet.text.items()), "utf-8")
-    if (folder / "codes.txt").exists():
-        codes = pd.read_csv(folder / "codes.txt", sep=" ", names=["number", "code"], index_col=0).code
+    sheet = drawn_once(folder, lambda: drawn(data))
+    if (codes := ask_for_codes(folder, sheet.text)) is not None:
         print(pd.crosstab(sheet.dropped, codes, normalize="index").round(3))
 
 
