@@ -152,10 +152,13 @@ class Eraser:
 
     def _sorted_rows(self) -> Iterator[tuple[Batch, pa.Table, pa.Table]]:
         """For each whole raw part, the rows that go and those that stay."""
-        parts = [
-            (batch, self.store.folder(batch) / name) for batch in self._readable() for name in batch.parts
-        ]
-        return in_order(lambda part: self._sorted_part(*part), (part for part in parts if is_whole(part[1])))
+        parts = (
+            (batch, path)
+            for batch in self._readable()
+            for name in batch.parts
+            if is_whole(path := self.store.folder(batch) / name)
+        )
+        return in_order(lambda part: self._sorted_part(*part), parts)
 
     def _sorted_part(self, batch: Batch, path: Path) -> tuple[Batch, pa.Table, pa.Table]:
         rows = read_part(path, ["id", "text", "kind", "source"])
