@@ -1,10 +1,10 @@
 """Time the writing of contexts against `transformers.generate`, on the same sentences and cores.
 
-    python benchmarks/generation.py CORPUS.parquet [--sentences 4000] [--repeats 3] [--model FOLDER]
+    python benchmarks/generation.py CORPUS.parquet [--sentences 1000] [--repeats 3] [--model FOLDER]
 
 The sentences are a seeded sample of the corpus's `text` column, curated with the default settings. The
-peer is a Llama with random weights and our width, depth, vocabulary, single key head and number of
-parameters. It gets batches sorted by length, and the best of several batch sizes counts.
+peer is a Llama with random weights and our width, depth, vocabulary, key heads and number of parameters.
+It gets batches sorted by length, and the best of several batch sizes counts.
 
 - Greedy: both sides write --length characters and an end token for each sentence.
 - Default: the whole stage, from loading the model to ranking, cleaning and the toxicity filter. The peer only
@@ -26,8 +26,7 @@ import transformers
 from caifeng.models.folder import ModelFolder
 from caifeng.models.inference.decoding import Decoding
 from caifeng.models.inference.dialogue_model import DialogueModel
-from caifeng.models.inference.runtime import OnnxRuntime
-from caifeng.models.networks.transformer import HEAD
+from caifeng.models.networks.network import HEAD
 from caifeng.models.vocabulary import END, PAD, Direction
 from caifeng.pipeline import Settings, curate
 from caifeng.pipeline.settings.backtranslate import Backtranslate
@@ -42,7 +41,7 @@ WARM_UP = 8  # sentences
 def sample(corpus, count):
     texts = pq.read_table(corpus, columns=["text"])
     order = np.random.default_rng(0).permutation(len(texts))
-    kept = curate(texts.take(order[: 10 * count])).kept["text"].to_pylist()
+    kept = curate(texts.take(order[: 20 * count])).kept["text"].to_pylist()
     return sorted(kept[:count], key=len)
 
 
@@ -58,7 +57,7 @@ def make_peer(folder):
         intermediate_size=shape.inner * 2 // 3 // 16 * 16,  # it has three matrices where we have two
         num_hidden_layers=shape.layers,
         num_attention_heads=shape.width // HEAD,
-        num_key_value_heads=1,
+        num_key_value_heads=shape.width // HEAD if shape.body == "bert" else 1,
         tie_word_embeddings=True,
         pad_token_id=PAD,
         eos_token_id=END,
@@ -112,7 +111,7 @@ def rates(work, texts, repeats):
 def arguments():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("corpus", type=Path)
-    parser.add_argument("--sentences", type=int, default=4000)
+    parser.add_argument("--sentences", type=int, default=1000)
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--length", type=int, default=16)
     parser.add_argument("--batches", type=int, nargs="+", default=[32, 128], help="the peer's batch sizes")
@@ -127,7 +126,7 @@ def main():
     torch.set_num_threads(default_workers())
     folder, texts = ModelFolder.open(args.model), sample(args.corpus, args.sentences)
     usual = round(statistics.mean(map(len, stage(args.model, texts[:: 1 + len(texts) // 200]))))
-    model, peer = DialogueModel(folder, OnnxRuntime(folder)), make_peer(folder)
+    model, peer = DialogueModel.quick(folder), make_peer(folder)
     size = sum(value.size for value in folder.weights().values())
     print(f"{len(texts):,} sentences, {default_workers()} threads, transformers {transformers.__version__}")
     print(f"Parameters: {size:,} in {folder.name}, {peer.num_parameters():,} in the peer\n")

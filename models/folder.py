@@ -5,9 +5,9 @@ import json
 import shutil
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, Literal, Self, TypeVar
 
 import numpy as np
 import safetensors.numpy
@@ -16,11 +16,13 @@ from caifeng import CaifengError
 from caifeng.atomic import replacing
 from caifeng.models.framing import Framing
 from caifeng.models.vocabulary import Direction, Vocabulary
+from caifeng.models.weights import Weights, floats, rounded, split
 
 BUNDLED = Path(__file__).parent / "data" / "bundled"
 CONFIG, WEIGHTS, GRAPH = "model.json", "weights.safetensors", "step.onnx"
-INT8_GRAPH = "step-int8.onnx"  # optional: the same step, faster and a little less exact
-FORMAT = 1
+INT8_GRAPH = "step-int8.onnx"  # optional: the same step on rounded weights, faster and a little less exact
+FORMAT = 2
+PACKED_BYTES = 45_000_000  # in one file of a model that is packed for a repository
 NO_NETWORK = "none"  # the architecture of a system that has no network; its weights and graph are empty
 AIDS = "aids."  # begins the names of weights that only training uses
 PARTS = ("backward", "language-model", "retriever")  # other networks of a model, each in a model folder
@@ -42,6 +44,7 @@ class Shape:
     inner: int = field(default=1024, metadata={"help": "Width of its feed-forward blocks."})
     vocabulary: int = field(default=4608, metadata={"help": "Most characters in its vocabulary."})
     codes: int = field(default=64, metadata={"help": "Codes of a poly-encoder; 1 makes it a bi-encoder."})
+    body: Literal["bert"] | None = None  # only a start gives this
 
     def __post_init__(self) -> None:
         if (
@@ -69,18 +72,21 @@ class ModelFolder:
     signature: str = ""  # of the data and settings that it was trained with
     parts: dict[str, "ModelFolder"] = field(default_factory=dict)
     files: dict[str, Path] = field(default_factory=dict)
+    weight_files: int = 1
 
     @classmethod
     def open(cls, path: Path | None = None) -> Self:
         """The model at `path`, or the bundled one."""
         if path is None or is_bundled(path):
             path = BUNDLED
-        for name in (CONFIG, WEIGHTS, GRAPH):
-            if not (path / name).is_file():
-                raise CaifengError(f"{path} has no {name}. Name a folder that `caifeng train` finished.")
+        _require(path / CONFIG, path / WEIGHTS, path / GRAPH)
         try:
-            with safetensors.safe_open(path / WEIGHTS, "numpy"):
-                return cls._from_config(path, json.loads((path / CONFIG).read_bytes()))
+            model = cls._from_config(path, json.loads((path / CONFIG).read_bytes()))
+            _require(*model._weight_paths())
+            for file in model._weight_paths():
+                with safetensors.safe_open(file, "numpy"):  # it checks the file's header and size
+                    pass
+            return model
         except (ValueError, KeyError, TypeError, safetensors.SafetensorError) as error:
             raise CaifengError(f"{path} is a damaged model ({error}). Copy or train it again.") from None
 
@@ -89,7 +95,8 @@ class ModelFolder:
         if config["format"] > FORMAT:
             raise CaifengError(f"{path} was trained by a newer caifeng. Upgrade to use it.")
         shape, vocabulary = Shape(**config["shape"]), Vocabulary(config["characters"])
-        names = {key: config[key] for key in ("architecture", "system", "signature") if key in config}
+        optional = "architecture", "system", "signature", "weight_files"
+        names = {key: config[key] for key in optional if key in config}
         parts = {name: ModelFolder.open(path / name) for name in PARTS if name in config.get("parts", ())}
         files = {name: path / name for name in FILES if name in config.get("files", ())}
         framing = Framing(**config.get("framing", {}))
@@ -137,35 +144,59 @@ class ModelFolder:
                 f"and has no {direction.name.lower()} model. Name another model."
             )
 
-    def weights(self) -> dict[str, np.ndarray]:
-        stored = safetensors.numpy.load_file(self.path / WEIGHTS)
-        return {name: value.astype(np.float32) for name, value in stored.items()}
+    def weights(self) -> Weights:
+        return floats(self._stored())
+
+    def rounded_weights(self) -> Weights:
+        return rounded(self._stored())
+
+    def graphs(self) -> dict[str, bytes]:
+        """By their file names."""
+        paths = self.path / GRAPH, self.path / INT8_GRAPH
+        return {path.name: path.read_bytes() for path in paths if path.is_file()}
+
+    def _stored(self) -> Weights:
+        files = map(safetensors.numpy.load_file, self._weight_paths())
+        return {name: value for file in files for name, value in file.items()}
+
+    def _weight_paths(self) -> list[Path]:
+        more = (f"weights-{number}.safetensors" for number in range(2, self.weight_files + 1))
+        return [self.path / name for name in (WEIGHTS, *more)]
 
     @cached_property
     def digest(self) -> str:
-        with (self.path / WEIGHTS).open("rb") as file:
-            digest = hashlib.file_digest(file, "sha256")
+        paths = tuple(path.resolve() for path in self._weight_paths())
+        digest = _hashed(paths, tuple(path.stat().st_mtime_ns for path in paths)).copy()
         digest.update("".join(part.digest for part in self.parts.values()).encode())
         for file_path in self.files.values():
             digest.update(file_path.read_bytes())
-        return digest.hexdigest()
+        return str(digest.hexdigest())
 
     @property
     def name(self) -> str:
         """What exported pairs give as their `model`: it changes whenever the weights do."""
         return f"{self.path.resolve().name}-{self.digest[:8]}"
 
-    def save(self, weights: dict[str, np.ndarray], graph: bytes) -> None:
-        halves = {name: value.astype(np.float16) for name, value in weights.items()}
-        (self.path / WEIGHTS).write_bytes(safetensors.numpy.save(halves))
-        (self.path / GRAPH).write_bytes(graph)
-        self._write_config(self.path)
+    def save(self, weights: Weights, graphs: dict[str, bytes], *, packed: bool = False) -> None:
+        """In float16 or, if `packed`, rounded and in files that are small enough for a repository."""
+        if packed:
+            groups = split(rounded(weights), PACKED_BYTES)
+        else:
+            groups = [{name: value.astype(np.float16) for name, value in weights.items()}]
+        model = replace(self, weight_files=len(groups))
+        for path, group in zip(model._weight_paths(), groups, strict=True):
+            path.write_bytes(safetensors.numpy.save(group))
+        for name, graph in graphs.items():
+            (self.path / name).write_bytes(graph)
+        model._write_config(self.path)
 
     def copy(self, path: Path) -> None:
         """Gather the model and its parts, wherever they lie, in one folder."""
         path.mkdir(parents=True, exist_ok=True)
-        for name, source in ({name: self.path / name for name in (WEIGHTS, GRAPH)} | self.files).items():
+        for name, source in ({file.name: file for file in self._weight_paths()} | self.files).items():
             shutil.copyfile(source, path / name)
+        for name, graph in self.graphs().items():
+            (path / name).write_bytes(graph)
         for name, part in self.parts.items():
             part.copy(path / name)
         self._write_config(path)
@@ -180,12 +211,31 @@ class ModelFolder:
             "framing": asdict(self.framing),
             "parts": list(self.parts),
             "files": list(self.files),
+            "weight_files": self.weight_files,
             "signature": self.signature,
             "history": self.history,
             "characters": self.vocabulary.characters,
         }
         with replacing(path / CONFIG) as file:
             file.write(json.dumps(config, ensure_ascii=False, indent=1).encode(errors="replace") + b"\n")
+
+
+@cache
+def _hashed(paths: tuple[Path, ...], changed: tuple[int, ...]) -> Any:
+    """A run asks for a model's digest many times. The files are read again only if they `changed`."""
+    digest = hashlib.sha256()
+    for path in paths:
+        with path.open("rb") as file:
+            hashlib.file_digest(file, lambda: digest)
+    return digest
+
+
+def _require(*files: Path) -> None:
+    for file in files:
+        if not file.is_file():
+            raise CaifengError(
+                f"{file.parent} has no {file.name}. Name a folder that `caifeng train` finished."
+            )
 
 
 def models_to_match(start: ModelFolder | None, given: Sequence[ModelFolder]) -> list[ModelFolder]:

@@ -6,6 +6,7 @@ from enum import IntEnum
 from typing import Self
 
 PAD, UNKNOWN, SEPARATOR, END = range(4)
+VERDICT = PAD  # no text needs this token's probability, so a BERT puts its verdict on the pair there
 RESERVED = 8  # the four above, the directions, and the two below
 
 # Unicode keeps these two code points for a program's own use, so a source with them is still one string.
@@ -21,6 +22,10 @@ class Direction(IntEnum):
 
     FORWARD = 4  # context, then response
     BACKWARD = 5  # response, then context
+
+    @property
+    def opposite(self) -> "Direction":
+        return Direction.BACKWARD if self is Direction.FORWARD else Direction.FORWARD
 
 
 class Vocabulary:

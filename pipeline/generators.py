@@ -1,5 +1,6 @@
 """Which model writes the contexts, and each kind of model as a writer of candidates."""
 
+import math
 from dataclasses import astuple, dataclass
 from pathlib import Path
 from typing import NamedTuple, Protocol
@@ -10,14 +11,20 @@ from caifeng import CaifengError
 from caifeng.models.folder import ModelFolder
 from caifeng.models.inference.decoding import Decoding
 from caifeng.models.inference.dialogue_model import DialogueModel
+from caifeng.models.judge_folder import JudgeFolder
 from caifeng.models.llm import hugging_face
 from caifeng.models.llm.prompts import CONTINUATION, LanguageModel, instruction
 from caifeng.models.llm.writer import ContextWriter
 from caifeng.models.vocabulary import Direction
 from caifeng.pipeline.names import public_name
 from caifeng.pipeline.settings.backtranslate import Backtranslate
-from caifeng.pipeline.storage.contexts import CANDIDATE, CANDIDATES
+from caifeng.pipeline.storage.contexts import CANDIDATES
 from caifeng.pipeline.storage.signatures import sign
+
+# Users' cached contexts are filed under signatures that begin with this, so it must not change.
+SIGNED = pa.struct(
+    {"context": pa.string(), "likelihood": pa.float32(), "prior": pa.float32(), "fault": pa.string()}
+)
 
 
 class Writer(Protocol):
@@ -39,9 +46,11 @@ def identity(options: Backtranslate) -> Identity:
     options.check_honoured()
     if folder:
         folder.check_taught(Direction.BACKWARD)
-        return Identity(folder.name, sign(CANDIDATE, folder.digest, list(astuple(how))))
+        floor = _floor(options)
+        asked = [*astuple(how), floor] if floor > -math.inf else list(astuple(how))
+        return Identity(folder.name, sign(SIGNED, folder.digest, asked))
     prompts = options.prompt or (instruction(how), CONTINUATION)
-    asked = [CANDIDATE, prompts, how.max_chars, options.max_tokens, how.method, how.candidates]
+    asked = [SIGNED, prompts, how.max_chars, options.max_tokens, how.method, how.candidates]
     asked += [how.temperature, how.top_p, how.seed, options.extra_fields() if options.server else how.top_k]
     if options.model:
         digest = hugging_face.folder_digest(options.model)
@@ -56,7 +65,7 @@ def writer(options: Backtranslate) -> Writer:
     """Load the model."""
     how = options.decoding()
     if not options.is_language_model:
-        return _Own(DialogueModel.quick(_folder(options)), how)
+        return _Own(DialogueModel.quick(_folder(options)), how, _floor(options))
     if not options.server:
         return _Prompted(
             hugging_face.HuggingFace(options.model or str(options.model_name), options, how), options
@@ -75,16 +84,23 @@ def _folder(options: Backtranslate) -> ModelFolder:
         raise
 
 
+def _floor(options: Backtranslate) -> float:
+    """Only a model with a judge of its own knows which of its beams are hopeless."""
+    judge = JudgeFolder.of(options.model)
+    return judge.floor if judge.belongs_to(options.model) else -math.inf
+
+
 @dataclass
 class _Own:
     model: DialogueModel
     how: Decoding
+    floor: float
 
     def __call__(self, texts: list[str]) -> pa.Table:
         most = self.how.max_chars
-        written = self.model.write(Direction.BACKWARD, texts, self.how)
+        written = self.model.write(Direction.BACKWARD, texts, self.how, self.floor)
         offers = [
-            [(*one, None, None if len(one.text) < most else "unfinished") for one in some] for some in written
+            [(*one, None if len(one.text) < most else "unfinished") for one in some] for some in written
         ]
         return pa.table([texts, offers], schema=CANDIDATES)
 

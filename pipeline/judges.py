@@ -1,13 +1,15 @@
 """Which model scores the candidates, and each kind of model as a scorer of them."""
 
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
 import pyarrow as pa
 
 from caifeng.filters.clean import Clean
-from caifeng.models.inference.judge import Judge
-from caifeng.models.judge_folder import JudgeFolder
+from caifeng.models.inference.judge import Judge, features, probabilities
+from caifeng.models.judge_folder import Calibration, JudgeFolder
 from caifeng.models.llm.off_task import is_refusal, is_remark
 from caifeng.models.llm.rater import INSTRUCTION, Rater
 from caifeng.pipeline.schema import column, with_columns
@@ -29,10 +31,10 @@ class Scorer:
 
     def __init__(self, settings: Settings) -> None:
         url, self._prompted = settings.judge.server, settings.backtranslate.is_language_model
-        self._model: _Model = _Asked(Rater(url, settings.judge)) if url else _Local(settings)
-        self._generic: set[str] = set()
+        self._model = _model(settings)
+        self._calibration = None
         if not (url or self._prompted):
-            self._generic = set(JudgeFolder.of(settings.backtranslate.model).calibration.generic)
+            self._calibration = JudgeFolder.of(settings.backtranslate.model).calibration
 
     def __call__(self, written: pa.Table) -> pa.Table:
         flat = flat_candidates(written)
@@ -41,8 +43,9 @@ class Scorer:
             off_task = [is_refusal(text) or is_remark(text) for text in flat["context"].to_pylist()]
             faults[np.array(off_task, bool) & np.asarray(flat["fault"].is_null())] = "off_task"
         cleaned = with_columns(flat, context=Clean().apply(column(flat, "context")).texts)
-        generic = [text in self._generic for text in cleaned["context"].to_pylist()]
-        faults[np.array(generic, bool) & np.asarray(flat["fault"].is_null())] = "generic"
+        if self._calibration:
+            generic = list(map(self._calibration.is_generic, *_sides(cleaned)))
+            faults[np.array(generic, bool) & np.asarray(flat["fault"].is_null())] = "generic"
         sound = np.flatnonzero([fault is None for fault in faults])
         scores = np.zeros(len(flat), np.float32)
         scores[sound] = self._model.score(cleaned.take(sound))
@@ -62,20 +65,42 @@ class _Model(Protocol):
     def close(self) -> None: ...
 
 
-class _Local:
-    def __init__(self, settings: Settings) -> None:
-        options = settings.backtranslate
-        folder = JudgeFolder.of(options.model)
-        self._judge, self._prompted = Judge(folder), options.is_language_model
-        # Then the likelihoods that came with the candidates are those that the judge would work out.
-        self._by_its_writer = not self._prompted and folder.belongs_to(options.model)
+def _model(settings: Settings) -> _Model:
+    if url := settings.judge.server:
+        return _Asked(Rater(url, settings.judge))
+    options = settings.backtranslate
+    folder = JudgeFolder.of(options.model)
+    if options.is_language_model:
+        return _Read(Judge(folder).score_fluent)
+    return _Known(folder.calibration) if folder.belongs_to(options.model) else _Read(Judge(folder).score)
+
+
+def _sides(candidates: pa.Table) -> tuple[list[str], list[str]]:
+    return candidates["context"].to_pylist(), candidates["text"].to_pylist()
+
+
+@dataclass
+class _Known:
+    """The judge's own network wrote the candidates, and gave its verdicts then."""
+
+    calibration: Calibration
 
     def score(self, candidates: pa.Table) -> np.ndarray:
-        contexts, responses = candidates["context"].to_pylist(), candidates["text"].to_pylist()
-        if self._prompted:
-            return self._judge.score_fluent(contexts, responses)
-        known = candidates["likelihood"].to_numpy() if self._by_its_writer else None
-        return self._judge.score(contexts, responses, known)
+        assessed = np.column_stack([candidates[name].to_numpy() for name in ("likelihood", "verdict")])
+        return probabilities(features(candidates["context"].to_pylist(), assessed), self.calibration.small)
+
+    def close(self) -> None:
+        pass
+
+
+@dataclass
+class _Read:
+    """Another model wrote the candidates, so the judge's network must read them."""
+
+    judge: Callable[[Sequence[str], Sequence[str]], np.ndarray]
+
+    def score(self, candidates: pa.Table) -> np.ndarray:
+        return self.judge(*_sides(candidates))
 
     def close(self) -> None:
         pass
@@ -86,7 +111,7 @@ class _Asked:
         self._rater = rater
 
     def score(self, candidates: pa.Table) -> np.ndarray:
-        pairs = zip(candidates["context"].to_pylist(), candidates["text"].to_pylist(), strict=True)
+        pairs = zip(*_sides(candidates), strict=True)
         return np.array(self._rater.rate(list(pairs)), float)
 
     def close(self) -> None:

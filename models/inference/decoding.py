@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from caifeng.models.inference.step import Array, Runtime, likeliest, to_numpy
-from caifeng.models.vocabulary import END, MAX_CHARS, RESERVED
+from caifeng.models.vocabulary import END, MAX_CHARS, RESERVED, VERDICT
 
 TINY = 1e-30
 SAMPLING = {"top_k", "top_p", "temperature"}  # the settings that a beam does not read
@@ -55,10 +55,16 @@ BEAM = Decoding(method="beam", candidates=5, min_chars=2, max_chars=30, brevity=
 class Hypothesis(NamedTuple):
     tokens: list[int]  # without the end token
     log_probability: float  # under the model itself, with the end token
+    verdict: float  # a BERT's own opinion of the pair, from 0 to 1
 
 
-def decode(runtime: Runtime, prompts: np.ndarray, seeds: list[int], how: Decoding) -> list[list[Hypothesis]]:
-    """`how.candidates` endings for each prompt. The prompts are equally long, and unpadded."""
+def decode(
+    runtime: Runtime, prompts: np.ndarray, seeds: list[int], how: Decoding, floor: float = -np.inf
+) -> list[list[Hypothesis]]:
+    """`how.candidates` endings for each prompt. The prompts are equally long, and unpadded.
+
+    A plain beam is given up when its log-probability falls below `floor`, but each prompt gets one ending.
+    """
     start = prompts.shape[1]
     # Drawn ahead for each prompt from its own seed: (prompt, candidate, step)
     draws = np.stack(
@@ -72,7 +78,7 @@ def decode(runtime: Runtime, prompts: np.ndarray, seeds: list[int], how: Decodin
     for step in range(how.max_chars + 1):
         stepped, cache = runtime.step(tokens, cache=cache)
         probabilities = stepped[:, 0]
-        ending = to_numpy(probabilities[:, END]).copy()
+        ending, verdicts = to_numpy(probabilities[:, [END, VERDICT]]).T
         probabilities[:, END] *= how.brevity
         _forbid(probabilities, tokens, start, how)
         if step == how.max_chars:
@@ -91,16 +97,25 @@ def decode(runtime: Runtime, prompts: np.ndarray, seeds: list[int], how: Decodin
         chances = np.where(ends, ending[parents], to_numpy(probabilities[parents, chosen]))
         totals = totals[parents] + np.log(chances + TINY)
         for parent, total in zip(parents[ends].tolist(), totals[ends].tolist(), strict=True):
-            finished[owners[parent]].append(Hypothesis(tokens[parent, start:].tolist(), total))
-        if ends.all():
+            finished[owners[parent]].append(
+                Hypothesis(tokens[parent, start:].tolist(), total, float(verdicts[parent]))
+            )
+        live = ~ends if in_lanes else ~ends & ((totals >= floor) | _last_hopes(owners[parents], finished))
+        if not live.any():
             break
         if in_lanes:
-            lanes = lanes[~ends]
-        parents, totals = parents[~ends], totals[~ends]
+            lanes = lanes[live]
+        parents, totals = parents[live], totals[live]
         if not np.array_equal(parents, np.arange(len(tokens))):
             cache = [entry[parents] for entry in cache]
-        tokens, owners = np.column_stack([tokens[parents], chosen[~ends]]), owners[parents]
+        tokens, owners = np.column_stack([tokens[parents], chosen[live]]), owners[parents]
     return finished
+
+
+def _last_hopes(owners: np.ndarray, finished: list[list[Hypothesis]]) -> np.ndarray:
+    """Whether each beam is the first, and so the likeliest, of a prompt that has no ending yet."""
+    unfinished = np.array([not done for done in finished])
+    return np.asarray(unfinished[owners] & (np.diff(owners, prepend=-1) != 0))
 
 
 def _forbid(probabilities: Array, tokens: np.ndarray, start: int, how: Decoding) -> None:

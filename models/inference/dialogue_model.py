@@ -13,15 +13,16 @@ from caifeng.models.folder import INT8_GRAPH, ModelFolder
 from caifeng.models.inference.decoding import TINY, Decoding, decode
 from caifeng.models.inference.runtime import OnnxRuntime, batch_size, best_runtime, has_gpu
 from caifeng.models.inference.step import Runtime, to_numpy
-from caifeng.models.vocabulary import PAD, Direction
+from caifeng.models.vocabulary import PAD, VERDICT, Direction
 
-LANES = 256  # sequences in one decoding step
+LANES = 144  # sequences in one decoding step. With more, the cache of a BERT takes much memory
 SCORED_TOKENS = 512  # tokens in one scoring step; each gives a row of probabilities
 
 
 class Written(NamedTuple):
     text: str
     log_probability: float
+    verdict: float
 
 
 class DialogueModel:
@@ -35,6 +36,7 @@ class DialogueModel:
             raise CaifengError(f"{folder.path} has no network that writes text. Name another model.")
         self.vocabulary = folder.vocabulary
         self.runtime = runtime or best_runtime(folder)
+        self._reads_both_ways = folder.shape.body == "bert"
         self._pad = pad  # whether targets of different lengths are scored in one batch
 
     @classmethod
@@ -43,34 +45,42 @@ class DialogueModel:
         if has_gpu() or not (folder.path / INT8_GRAPH).is_file():
             return cls(folder)
         # Padding moves the last bits of a sum, and rounding to 8 bits can blow that up.
-        return cls(folder, OnnxRuntime(folder, INT8_GRAPH), pad=False)
+        return cls(folder, OnnxRuntime(folder, int8=True), pad=False)
 
-    def write(self, direction: Direction, sources: Sequence[str], how: Decoding) -> list[list[Written]]:
+    def write(
+        self, direction: Direction, sources: Sequence[str], how: Decoding, floor: float = -np.inf
+    ) -> list[list[Written]]:
         """The distinct candidates for each source, likeliest for their length first."""
         prompts = [self.vocabulary.prompt(direction, source) for source in sources]
         results: list[list[Written]] = [[] for _ in sources]
         for alike in grouped(map(len, prompts)):
             for rows in pieces(alike, max(1, batch_size(LANES) // how.candidates)):
                 seeds = [int.from_bytes(hashlib.sha256(sources[row].encode()).digest()[:8]) for row in rows]
-                decoded = decode(self.runtime, np.array([prompts[row] for row in rows]), seeds, how)
+                decoded = decode(self.runtime, np.array([prompts[row] for row in rows]), seeds, how, floor)
                 for row, hypotheses in zip(rows, decoded, strict=True):
-                    distinct = {self.vocabulary.decode(tokens): total for tokens, total in hypotheses}
-                    written = (Written(*item) for item in distinct.items())
+                    distinct = {self.vocabulary.decode(tokens): rest for tokens, *rest in hypotheses}
+                    written = (Written(text, *rest) for text, rest in distinct.items())
                     results[row] = sorted(written, key=lambda w: -w.log_probability / (len(w.text) + 1))
         return results
 
     def score(self, direction: Direction, sources: Sequence[str], targets: Sequence[str]) -> np.ndarray:
         """log P(target | source), with the end token."""
+        return self.assess(direction, sources, targets)[:, 0]
+
+    def assess(self, direction: Direction, sources: Sequence[str], targets: Sequence[str]) -> np.ndarray:
+        """(pairs, 2): the log-probability and the verdict, as `Written` has them."""
         prompts = [self.vocabulary.prompt(direction, source) for source in sources]
-        return self._log_probabilities(prompts, [self.vocabulary.target(target) for target in targets])
+        return self._assessed(prompts, [self.vocabulary.target(target) for target in targets])
 
     def prior(self, direction: Direction, sources: Sequence[str]) -> np.ndarray:
         """log P(source): of a context when the direction is forward, else of a response."""
+        if self._reads_both_ways:  # it cannot predict a source, so it learns to write from none
+            return self.score(direction.opposite, [""] * len(sources), sources)
         prompts = [self.vocabulary.prompt(direction, source) for source in sources]
-        return self._log_probabilities([prompt[:1] for prompt in prompts], [prompt[1:] for prompt in prompts])
+        return self._assessed([prompt[:1] for prompt in prompts], [prompt[1:] for prompt in prompts])[:, 0]
 
-    def _log_probabilities(self, prompts: list[list[int]], targets: list[list[int]]) -> np.ndarray:
-        totals = np.zeros(len(prompts))
+    def _assessed(self, prompts: list[list[int]], targets: list[list[int]]) -> np.ndarray:
+        totals = np.zeros((len(prompts), 2))
         sizes = zip(map(len, prompts), (0 if self._pad else len(target) for target in targets), strict=True)
         for alike in grouped(sizes):
             alike.sort(key=lambda row: -len(targets[row]))
@@ -86,7 +96,9 @@ class DialogueModel:
         count, size = wanted.shape
         probabilities, _ = self.runtime.step(np.hstack([prompts, wanted[:, :-1]]), last=size)
         hits = to_numpy(probabilities[np.arange(count)[:, None], np.arange(size), wanted])
-        return np.asarray(np.log(hits.astype(np.float64) + TINY).sum(1, where=wanted != PAD))
+        totals = np.log(hits.astype(np.float64) + TINY).sum(1, where=wanted != PAD)
+        ends = np.array(list(map(len, targets))) - 1
+        return np.column_stack([totals, to_numpy(probabilities[np.arange(count), ends, VERDICT])])
 
 
 def grouped(keys: Iterable[Hashable]) -> Iterable[list[int]]:

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from caifeng.models.folder import AIDS, GRAPH, ModelFolder
-from caifeng.models.inference.step import Array, Cache, Runtime, wanted
+from caifeng.models.folder import AIDS, GRAPH, INT8_GRAPH, ModelFolder
+from caifeng.models.inference.step import Array, Cache, NetworkRuntime
 from caifeng.models.vocabulary import Direction
 
 GPU_SCALE = 8  # a GPU takes batches this many times as large in about the same time
@@ -29,22 +29,23 @@ def open_session(graph: bytes, weights: dict[str, Any] | None = None) -> Any:
     return ort.InferenceSession(graph, options, ["CPUExecutionProvider"])
 
 
-class OnnxRuntime:
-    def __init__(self, model: ModelFolder, graph: str = GRAPH) -> None:
+class OnnxRuntime(NetworkRuntime):
+    def __init__(self, model: ModelFolder, *, int8: bool = False) -> None:
         import onnxruntime as ort
 
-        weights = {name: value for name, value in model.weights().items() if not name.startswith(AIDS)}
+        weights = model.rounded_weights() if int8 else model.weights()
         # The session does not keep these alive.
-        self._weights = {name: ort.OrtValue.ortvalue_from_numpy(value) for name, value in weights.items()}
-        self._session = open_session((model.path / graph).read_bytes(), self._weights)
-        self._inputs = self._session.get_inputs()
+        self._weights = {
+            name: ort.OrtValue.ortvalue_from_numpy(value)
+            for name, value in weights.items()
+            if not name.startswith(AIDS)
+        }
+        self._session = open_session(model.graphs()[INT8_GRAPH if int8 else GRAPH], self._weights)
+        self._names = [entry.name for entry in self._session.get_inputs()]
+        super().__init__([tuple(entry.shape) for entry in self._session.get_inputs()[2:]])
 
-    def step(self, tokens: np.ndarray, last: int = 1, cache: Cache | None = None) -> tuple[np.ndarray, Cache]:
-        cache = cache or [
-            np.zeros((len(tokens), 0, entry.shape[2]), np.float32) for entry in self._inputs[2:]
-        ]
-        values = [tokens, wanted(tokens, last, cache), *cache]
-        feed = {entry.name: value for entry, value in zip(self._inputs, values, strict=True)}
+    def run(self, tokens: np.ndarray, wanted: np.ndarray, cache: Cache) -> tuple[np.ndarray, Cache]:
+        feed = dict(zip(self._names, [tokens, wanted, *cache], strict=True))
         probabilities, *cache = self._session.run(None, feed)
         return probabilities, cache
 
@@ -54,6 +55,9 @@ class TwoWays:
 
     def __init__(self, model: ModelFolder) -> None:
         self._runtimes = {way: best_runtime(model.facing(way)) for way in Direction}
+
+    def empty_cache(self, rows: int) -> Cache:
+        return self._runtimes[Direction.FORWARD].empty_cache(rows)
 
     def step(self, tokens: np.ndarray, last: int = 1, cache: Cache | None = None) -> tuple[Array, Cache]:
         return self._runtimes[Direction(tokens[0, 0])].step(tokens, last, cache)
@@ -77,7 +81,7 @@ def batch_size(on_cpu: int) -> int:
     return on_cpu * GPU_SCALE if has_gpu() else on_cpu
 
 
-def best_runtime(model: ModelFolder) -> Runtime:
+def best_runtime(model: ModelFolder) -> NetworkRuntime | TwoWays:
     if "backward" in model.parts:
         return TwoWays(model)
     if has_gpu():

@@ -1,6 +1,8 @@
 """The one step that decoding and scoring need of a runtime, and helpers for its arrays."""
 
-from typing import Any, Protocol
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, Protocol, Self
 
 import numpy as np
 
@@ -34,7 +36,62 @@ class Runtime(Protocol):
         """
 
 
-def wanted(tokens: np.ndarray, last: int, cache: Cache) -> np.ndarray:
+@dataclass(frozen=True)
+class Prompts:
+    """The entry of a cache that holds each prompt once, for all its candidates."""
+
+    shared: list[Array]  # each is (prompts, heads, seen, width)
+    owners: np.ndarray  # the prompt of each row of the batch, in ascending order
+
+    def __getitem__(self, rows: np.ndarray) -> Self:
+        """For these rows. It copies nothing until half of the prompts have no row left."""
+        owners = self.owners[rows]
+        left, renumbered = np.unique(owners, return_inverse=True)
+        if 2 * len(left) > len(self.shared[0]):
+            return type(self)(self.shared, owners)
+        return type(self)([entry[left] for entry in self.shared], renumbered)
+
+    def inputs(self) -> list[Array]:
+        """The grid (prompts, lanes) of rows, each row's slot in the flattened grid, and the shared arrays."""
+        rows = np.arange(len(self.owners))
+        lanes = rows - np.searchsorted(self.owners, self.owners)
+        grid = np.zeros((len(self.shared[0]), lanes.max() + 1), np.int64)
+        grid[self.owners, lanes] = rows
+        return [grid, self.owners * grid.shape[1] + lanes, *self.shared]
+
+
+class NetworkRuntime(ABC):
+    """A runtime of one network. Where the network allows, the first step's cache becomes `Prompts`."""
+
+    def __init__(self, shapes: list[tuple[int, ...]]) -> None:
+        """`shapes` are those of the network's empty cache."""
+        self._shared = sum(len(shape) == 4 for shape in shapes) // 2  # the other half is each row's own
+        self._shapes = shapes[2:] if self._shared else shapes  # less the grid and the slots
+
+    @abstractmethod
+    def run(self, tokens: np.ndarray, wanted: np.ndarray, cache: Cache) -> tuple[Array, Cache]:
+        """The network's `forward`."""
+
+    def empty_cache(self, rows: int) -> Cache:
+        empty = [np.zeros((rows, *shape[1:-2], 0, shape[-1]), np.float32) for shape in self._shapes]
+        if self._shared:
+            return [Prompts(empty[: self._shared], np.arange(rows)), *empty[self._shared :]]
+        return empty
+
+    def step(self, tokens: np.ndarray, last: int = 1, cache: Cache | None = None) -> tuple[Array, Cache]:
+        cache = cache or self.empty_cache(len(tokens))
+        if not self._shared:
+            return self.run(tokens, _wanted(tokens, last, cache[0].shape[1]), cache)
+        prompts, *own = cache
+        seen = prompts.shared[0].shape[2] + own[0].shape[2]
+        probabilities, grown = self.run(tokens, _wanted(tokens, last, seen), [*prompts.inputs(), *own])
+        if seen:
+            return probabilities, [prompts, *grown]
+        prompts = Prompts(grown[: self._shared], prompts.owners)
+        return probabilities, [prompts, *own[: self._shared], *grown[self._shared :]]
+
+
+def _wanted(tokens: np.ndarray, last: int, seen: int) -> np.ndarray:
     """Where the `last` tokens lie among those that the cache has not seen."""
-    unseen = tokens.shape[1] - cache[0].shape[1]
+    unseen = tokens.shape[1] - seen
     return np.arange(unseen - last, unseen)

@@ -1,11 +1,12 @@
-"""The Transformer with a Gaussian latent, read off its lower half and added to its upper half."""
+"""A Transformer with a Gaussian latent, read off its lower half and added to its upper half."""
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from caifeng.models.folder import Shape
-from caifeng.models.networks.network import Loss, replying
+from caifeng.models.networks.bert import Bert
+from caifeng.models.networks.network import Loss, Writer, replying
 from caifeng.models.networks.transformer import Transformer, norm
 from caifeng.models.vocabulary import SEPARATOR
 
@@ -13,7 +14,7 @@ LATENT = 32
 ANNEALING = 0.5  # the share of the budget over which the weight of the KL term rises to 1
 
 
-class Cvae(Transformer):
+class Latent(Writer):
     lead_in = ANNEALING
 
     def __init__(self, shape: Shape) -> None:
@@ -31,7 +32,8 @@ class Cvae(Transformer):
 
     def empty_cache(self, batch: int) -> list[Tensor]:
         """The Transformer's cache, plus the latent that each place would give and the noise that draws it."""
-        return [*super().empty_cache(batch), *(self.bias.new_zeros(batch, 0, LATENT) for _ in range(2))]
+        cache = super().empty_cache(batch)  # type: ignore[safe-super]
+        return [*cache, *(self.bias.new_zeros(batch, 0, LATENT) for _ in range(2))]
 
     def _steered(self, x: Tensor, latent: Tensor, tokens: Tensor) -> Tensor:
         push: Tensor = self.inject(latent)
@@ -70,3 +72,11 @@ class Cvae(Transformer):
         bag = -(words.gather(1, tokens[:, 1:]) * target).sum()
         minimised = likelihood.minimised + min(1, spent / ANNEALING) * found["kl"] + bag
         return Loss(minimised, likelihood.measured + found["kl"], likelihood.items)
+
+
+class Cvae(Latent, Transformer):
+    pass
+
+
+class BertCvae(Latent, Bert):
+    pass

@@ -1,6 +1,7 @@
 """What the trainer, the exporter and the runtimes need of an architecture."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import NamedTuple
 
 import torch
@@ -10,6 +11,9 @@ from caifeng.models.folder import Shape
 from caifeng.models.vocabulary import SEPARATOR
 
 SOURCE_WEIGHT = 0.5  # predicting the source too doubles what a pair teaches, and gives ranking its prior
+HEAD = 64  # the width of an attention head
+
+Steer = Callable[[Tensor], Tensor] | None  # changes the states halfway up
 
 
 def embed(tokens: Tensor, table: Tensor) -> Tensor:
@@ -43,6 +47,7 @@ class Network(nn.Module, ABC):
 
     contrastive = False  # the pairs of a batch are each other's negatives
     lead_in = 0.0  # early stopping waits for this share of the budget, in which the loss itself changes
+    pretrained: tuple[str, ...] = ()  # how the names of the weights begin that need a low learning rate
 
     def __init__(self, shape: Shape) -> None:
         super().__init__()
@@ -50,7 +55,7 @@ class Network(nn.Module, ABC):
 
     @abstractmethod
     def empty_cache(self, batch: int) -> list[Tensor]:
-        """Tensors (batch, 0, width). The first grows by one place for each token seen."""
+        """Tensors (batch, ..., 0, width). The first grows by one place for each token seen."""
 
     @abstractmethod
     def forward(self, tokens: Tensor, wanted: Tensor, cache: list[Tensor]) -> tuple[Tensor, list[Tensor]]:
@@ -59,3 +64,39 @@ class Network(nn.Module, ABC):
     @abstractmethod
     def loss(self, tokens: Tensor, source: Tensor, target: Tensor, spent: float) -> Loss:
         """The loss on a `TokenBatch`, when this share of the budget is spent."""
+
+
+class Reader(Network):
+    """A stack of Transformer layers, which writers and retrievers are built on."""
+
+    @abstractmethod
+    def read(
+        self, tokens: Tensor, cache: list[Tensor], steer: Steer = None
+    ) -> tuple[Tensor, Tensor, list[Tensor]]:
+        """States of the tokens that `cache` has not seen, their attention mask, and the longer cache."""
+
+    def no_cache(self, batch: int) -> list[Tensor]:
+        """The `cache` for reading whole sequences in training."""
+        return self.empty_cache(batch)
+
+
+class Writer(Reader):
+    """A Transformer that predicts the next token, and that a latent may steer."""
+
+    bias: Tensor  # of each token of the vocabulary
+
+    @abstractmethod
+    def step(
+        self, tokens: Tensor, wanted: Tensor, cache: list[Tensor], steer: Steer
+    ) -> tuple[Tensor, list[Tensor]]:
+        """`forward`, steered."""
+
+    @abstractmethod
+    def losses(self, tokens: Tensor, steer: Steer = None) -> Tensor:
+        """Negative log-likelihood (batch, time - 1) of each token after the first."""
+
+    def forward(self, tokens: Tensor, wanted: Tensor, cache: list[Tensor]) -> tuple[Tensor, list[Tensor]]:
+        return self.step(tokens, wanted, cache, None)
+
+    def loss(self, tokens: Tensor, source: Tensor, target: Tensor, spent: float) -> Loss:
+        return Loss.of_tokens(self.losses(tokens), source, target)

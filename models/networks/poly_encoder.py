@@ -5,7 +5,8 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from caifeng.models.folder import Shape
-from caifeng.models.networks.network import Loss, embed, replying
+from caifeng.models.networks.bert import BertBody
+from caifeng.models.networks.network import Loss, Reader, embed, replying
 from caifeng.models.networks.transformer import Body
 from caifeng.models.vocabulary import END, PAD, SEPARATOR, Direction
 
@@ -14,7 +15,7 @@ LEXICAL_SHARE = 0.3  # of the budget trains the lexicon alone, which gets throug
 CPU_TOGETHER, GPU_TOGETHER = 32, 256  # texts of about one length in one pass
 
 
-class PolyEncoder(Body):
+class Codes(Reader):
     contrastive, lead_in = True, LEXICAL_SHARE
 
     def __init__(self, shape: Shape) -> None:
@@ -48,7 +49,7 @@ class PolyEncoder(Body):
         order = sizes.argsort(stable=True)
         together = GPU_TOGETHER if tokens.is_cuda else CPU_TOGETHER
         pieces = [tokens[rows, : sizes[rows[-1]]] for rows in order.split(together)]
-        vectors = [self(piece, sizes, self.empty_cache(len(piece)))[0] for piece in pieces]
+        vectors = [self(piece, sizes, self.no_cache(len(piece)))[0] for piece in pieces]
         return torch.cat(vectors)[order.argsort()]
 
     def loss(self, tokens: Tensor, source: Tensor, target: Tensor, spent: float) -> Loss:
@@ -63,3 +64,11 @@ class PolyEncoder(Body):
             products = contexts @ candidates.T  # (contexts, codes, candidates)
             losses = -(products.softmax(1) * products).sum(1).log_softmax(1).diagonal()
         return Loss(losses.sum(), losses.sum(), torch.tensor(len(losses)))
+
+
+class PolyEncoder(Codes, Body):
+    pass
+
+
+class BertPolyEncoder(Codes, BertBody):
+    pass

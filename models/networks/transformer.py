@@ -3,19 +3,13 @@
 One network is the forward model, the backward model and, over its source, a language model.
 """
 
-from collections.abc import Callable
-
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from caifeng.models.folder import Shape
-from caifeng.models.networks.network import Loss, Network, embed
+from caifeng.models.networks.network import HEAD, Reader, Steer, Writer, embed
 from caifeng.models.vocabulary import RESERVED
-
-HEAD = 64
-
-Steer = Callable[[Tensor], Tensor] | None  # changes the states halfway up
 
 
 def norm(x: Tensor) -> Tensor:
@@ -60,7 +54,7 @@ class Block(nn.Module):
         return x + self.narrow(hidden * hidden), [keys, values]
 
 
-class Body(Network):
+class Body(Reader):
     def __init__(self, shape: Shape) -> None:
         super().__init__(shape)
         self.blocks = nn.ModuleList(Block(shape) for _ in range(shape.layers))
@@ -72,7 +66,6 @@ class Body(Network):
     def read(
         self, tokens: Tensor, cache: list[Tensor], steer: Steer = None
     ) -> tuple[Tensor, Tensor, list[Tensor]]:
-        """States of the tokens that `cache` has not seen, their causal mask, and the longer cache."""
         start = cache[0].shape[1]
         places = torch.arange(tokens.shape[1], device=tokens.device)
         fresh = torch.arange(start, tokens.shape[1], device=tokens.device)
@@ -90,7 +83,7 @@ class Body(Network):
         return norm(x), mask, grown
 
 
-class Transformer(Body):
+class Transformer(Writer, Body):
     def __init__(self, shape: Shape) -> None:
         super().__init__(shape)
         self.gain = nn.Parameter(torch.full((shape.width,), 0.5))
@@ -115,9 +108,6 @@ class Transformer(Body):
         pointer = query @ keys.transpose(1, 2) / HEAD**0.5 + mask + self.gate * (places == 0).float()
         return x * self.gain, pointer.softmax(-1), [*grown, keys]
 
-    def forward(self, tokens: Tensor, wanted: Tensor, cache: list[Tensor]) -> tuple[Tensor, list[Tensor]]:
-        return self.step(tokens, wanted, cache, None)
-
     def step(
         self, tokens: Tensor, wanted: Tensor, cache: list[Tensor], steer: Steer
     ) -> tuple[Tensor, list[Tensor]]:
@@ -127,11 +117,7 @@ class Transformer(Body):
         copied = pointer[..., 1:]
         return written.scatter_add(-1, tokens[:, None, 1:].expand_as(copied), copied), cache
 
-    def loss(self, tokens: Tensor, source: Tensor, target: Tensor, spent: float) -> Loss:
-        return Loss.of_tokens(self.losses(tokens), source, target)
-
     def losses(self, tokens: Tensor, steer: Steer = None) -> Tensor:
-        """Negative log-likelihood (batch, time - 1) of each token after the first."""
         seen, following = tokens[:, :-1], tokens[:, 1:]
         states, pointer, _ = self._point(seen, self.empty_cache(len(tokens)), steer)
         logits = F.linear(states, self.embedding, self.bias)

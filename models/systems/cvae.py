@@ -7,8 +7,8 @@ import numpy as np
 from caifeng.models.folder import ModelFolder
 from caifeng.models.inference.decoding import Decoding
 from caifeng.models.inference.dialogue_model import DialogueModel
-from caifeng.models.inference.runtime import best_runtime
-from caifeng.models.inference.step import Array, Cache, Runtime
+from caifeng.models.inference.runtime import TwoWays, best_runtime
+from caifeng.models.inference.step import Array, Cache, NetworkRuntime
 from caifeng.models.systems.system import RerankOptions, Responder, one_network, writer
 
 
@@ -16,12 +16,12 @@ from caifeng.models.systems.system import RerankOptions, Responder, one_network,
 class RandomLatent:
     """A runtime that draws the latent: it adds noise, seeded by the prompt, as the cache's last entry."""
 
-    runtime: Runtime
+    runtime: NetworkRuntime | TwoWays
     seed: int
 
     def step(self, tokens: np.ndarray, last: int = 1, cache: Cache | None = None) -> tuple[Array, Cache]:
         if not cache:
-            *cache, empty = self.runtime.step(np.ascontiguousarray(tokens[:, :1]))[1]
+            *cache, empty = self.runtime.empty_cache(len(tokens))
             randoms = (np.random.default_rng([self.seed, *prompt]) for prompt in tokens.tolist())
             cache.append(
                 np.stack([random.standard_normal((1, empty.shape[2]), np.float32) for random in randoms])

@@ -21,7 +21,7 @@ def open_mmi(folder: ModelFolder, decoding: Decoding, rerank: RerankOptions) -> 
             model.score(Direction.BACKWARD, [one.text for some in written for one in some], contexts)
         )
         scores = [
-            {text: (1 - weight) * forward + weight * next(backward) for text, forward in some}
+            {one.text: (1 - weight) * one.log_probability + weight * next(backward) for one in some}
             for some in written
         ]
         return [sorted(some, key=some.__getitem__, reverse=True) for some in scores]

@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from caifeng.models.batches import Pairs
-from caifeng.models.folder import NO_NETWORK, PHRASES, ModelFolder
+from caifeng.models.folder import GRAPH, NO_NETWORK, PHRASES, ModelFolder
 from caifeng.models.framing import last_turn
 from caifeng.models.inference.decoding import Decoding
 from caifeng.models.systems.system import RerankOptions, Responder, System
@@ -103,7 +103,7 @@ def train(job: TrainingJob) -> ModelFolder:
     )
     reached = Position(pairs=len(sources), seconds=job.recipe.now() - started, loss=0, best_loss=0)
     model = replace(job, start=None).model(NO_NETWORK, len(sources), reached)
-    model.save({}, b"")
+    model.save({}, {GRAPH: b""})
     (job.folder / PHRASES).write_text(
         json.dumps(vars(translator), ensure_ascii=False, sort_keys=True), "utf-8"
     )

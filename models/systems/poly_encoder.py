@@ -13,8 +13,9 @@ from caifeng.models.inference.runtime import batch_size, best_runtime
 from caifeng.models.inference.step import to_numpy
 from caifeng.models.metrics.recall import Scorer
 from caifeng.models.systems.system import RerankOptions, Responder, System
-from caifeng.models.train.job import TrainingJob, Weights
+from caifeng.models.train.job import TrainingJob
 from caifeng.models.vocabulary import RESERVED, Direction
+from caifeng.models.weights import Weights
 
 TOGETHER = 32  # texts in one pass of the network
 SHORTLIST = 100  # candidates scored in full, after the mean of the context's vectors has ranked them all

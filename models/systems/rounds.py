@@ -134,8 +134,7 @@ def best_ranked(
     ranker: DialogueModel, writing: Direction, texts: Sequence[str], written: Sequence[str], drop: float
 ) -> list[int]:
     """The rows to keep, less the share `drop` whose text adds least to the likelihood of its answer."""
-    other = FORWARD if writing is BACKWARD else BACKWARD
-    gains = ranker.score(writing, texts, written) - ranker.prior(other, written)
+    gains = ranker.score(writing, texts, written) - ranker.prior(writing.opposite, written)
     # Parroting would gain the most, so a gain is scaled by the share of the answer that is not copied.
     own = [
         np.mean([c not in text.lower() for c in answer]) for text, answer in zip(texts, written, strict=True)

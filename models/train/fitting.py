@@ -9,7 +9,7 @@ import torch
 from caifeng import CaifengError
 from caifeng.models.batches import Task
 from caifeng.models.folder import GRAPH, ModelFolder, Shape
-from caifeng.models.networks.architectures import ARCHITECTURES
+from caifeng.models.networks.architectures import new_network
 from caifeng.models.networks.graph import export_graph
 from caifeng.models.networks.network import Network
 from caifeng.models.train.position import Position
@@ -25,7 +25,7 @@ def first_network(
 ) -> Network:
     """Random weights, but for those of `start` that fit, or the embeddings of the recipe's BERT."""
     torch.manual_seed(recipe.seed)
-    network = ARCHITECTURES[architecture](shape)
+    network = new_network(architecture, shape)
     if start:
         set_weights(network, start.weights())
     elif recipe.embeddings:
@@ -59,11 +59,11 @@ def fit_network(
     return trainer.position
 
 
-def graph_of(architecture: str, shape: Shape, start: ModelFolder | None) -> bytes:
-    """A graph holds no weights, and exporting one takes many seconds, so that of `start` is reused."""
+def graphs_of(architecture: str, shape: Shape, start: ModelFolder | None) -> dict[str, bytes]:
+    """A graph holds no weights, and exporting one takes many seconds, so those of `start` are reused."""
     if start and (start.architecture, start.shape) == (architecture, shape):
-        return (start.path / GRAPH).read_bytes()
-    return export_graph(architecture, shape)
+        return start.graphs()
+    return {GRAPH: export_graph(architecture, shape)}
 
 
 @torch.no_grad()

@@ -15,8 +15,7 @@ from caifeng.models.framing import Framing
 from caifeng.models.train.position import Position, Report
 from caifeng.models.train.recipe import Recipe
 from caifeng.models.vocabulary import Vocabulary
-
-Weights = dict[str, np.ndarray]
+from caifeng.models.weights import Weights
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -79,7 +78,7 @@ class TrainingJob:
         checkpoint, report = self.folder / "checkpoint.pt", partial(self.report, self.name or "training")
         reached = fitting.fit_network(network, self.vocabulary, tasks, self.recipe, checkpoint, report)
         model = self.model(architecture, sum(task.draws for task in tasks), reached)
-        model.save(fitting.weights_of(network), fitting.graph_of(architecture, self.shape, self.start))
+        model.save(fitting.weights_of(network), fitting.graphs_of(architecture, self.shape, self.start))
         checkpoint.unlink()
         return model
 

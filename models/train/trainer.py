@@ -20,11 +20,12 @@ from caifeng.models.train.recipe import Recipe
 from caifeng.models.vocabulary import Vocabulary
 
 WARMUP_STEPS = 30
+ADAM_SHARE, PRETRAINED_SHARE = 1 / 4, 1 / 80  # of the recipe's rate, which is Muon's
 CHECK_STEPS = 200  # or once an epoch, if that is sooner
 SAVE_SECONDS = 60.0
 MIN_BATCH_TOKENS = 400  # room for the longest pair, with a hint
 CPU_BATCH_TOKENS = 2048  # small enough for a CPU's cache; a step adds up several
-GPU_TOKEN_BYTES = 2**20  # of its memory for each token of a batch; the bundled model needs under half
+GPU_TOKEN_BYTES = 2**20  # of its memory for each token of a batch
 
 
 def cpu_has_bfloat16() -> bool:
@@ -44,6 +45,19 @@ def split_step(step_tokens: int, most: int) -> tuple[int, int]:
     """The fewest equal batches of at most `most` tokens that make up an update: their number and size."""
     count = math.ceil(step_tokens / most)
     return count, max(MIN_BATCH_TOKENS, math.ceil(step_tokens / count))
+
+
+def optimisers(network: Network, rate: float, dtype: torch.dtype) -> list[torch.optim.Optimizer]:
+    named = dict(network.named_parameters())
+    matrices = [named.pop(name) for name in list(named) if name.startswith("blocks.")]
+    pretrained = [named.pop(name) for name in list(named) if name.startswith(network.pretrained)]
+    chosen: list[torch.optim.Optimizer] = [Muon(matrices, rate, decay=0.05, dtype=dtype)] if matrices else []
+    for weights, share in ((list(named.values()), ADAM_SHARE), (pretrained, PRETRAINED_SHARE)):
+        if weights:
+            chosen.append(
+                torch.optim.AdamW(weights, rate * share, (0.9, 0.98), weight_decay=0.02, fused=True)
+            )
+    return chosen
 
 
 @contextmanager
@@ -85,12 +99,7 @@ class Trainer:
         self.step_batches, self.batch_tokens = split_step(recipe.step_tokens, most)
         self.position = Position()
         self.best = copy.deepcopy(network.state_dict())
-        named = dict(network.named_parameters())
-        matrices = [named.pop(name) for name in list(named) if name.startswith("blocks.")]
-        self.optimisers = [
-            Muon(matrices, recipe.rate, decay=0.05, dtype=self.dtype),
-            torch.optim.AdamW(named.values(), recipe.rate / 4, (0.9, 0.98), weight_decay=0.02, fused=True),
-        ]
+        self.optimisers = optimisers(network, recipe.rate, self.dtype)
         self.peaks = [optimiser.defaults["lr"] for optimiser in self.optimisers]
 
     @repeatable()

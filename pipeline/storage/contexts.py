@@ -11,9 +11,8 @@ from caifeng.pipeline.storage.parts import PartCache
 from caifeng.pipeline.storage.signatures import sign
 from caifeng.pipeline.storage.tombstones import Tombstones
 
-# Nothing reads `prior`. It stays because this type is part of the signature of contexts that users have.
 CANDIDATE = pa.struct(
-    {"context": pa.string(), "likelihood": pa.float32(), "prior": pa.float32(), "fault": pa.string()}
+    {"context": pa.string(), "likelihood": pa.float32(), "verdict": pa.float32(), "fault": pa.string()}
 )
 CANDIDATES = pa.schema({"text": pa.string(), "candidates": pa.list_(CANDIDATE)})
 SCORED_CANDIDATE = pa.struct([*CANDIDATE, ("score", pa.float32())])
@@ -32,7 +31,9 @@ class ContextCache:
         self._tables: dict[str, list[pa.Table]] = {}
 
     def read(self, signature: str, schema: pa.Schema = CANDIDATES) -> pa.Table:
-        return pa.concat_tables([schema.empty_table(), *self._loaded(signature)])
+        """The cast gives candidates that were saved by project format 1 an empty `verdict`."""
+        tables = (table.cast(schema) for table in self._loaded(signature))
+        return pa.concat_tables([schema.empty_table(), *tables])
 
     def add(self, signature: str, rows: pa.Table) -> None:
         self._loaded(signature).append(rows)

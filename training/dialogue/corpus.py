@@ -1,90 +1,66 @@
-"""Write what the bundled model learns from, and the sentences that it must not see.
-
-python training/dialogue/corpus.py DATA_FOLDER WORK_FOLDER
-"""
+"""The sentences, the real pairs, and the tables of contexts and labels that the bundled model learns from."""
 
 import csv
 import hashlib
-import sys
-import zlib
 from pathlib import Path
 
 import pandas as pd
-import pyarrow as pa
 
 from caifeng.models.framing import Framing
 from caifeng.pipeline import curate
-from caifeng.pipeline.dialogue.preparing import real_task, usable
+from caifeng.pipeline.dialogue.preparing import real_task
 from caifeng.pipeline.readers import read_pairs
+from training.quality.corpus import cleaned
+from training.scorer.sets import read_set, some
 
-CONTEXTS = Path(__file__).parent / "contexts.tsv.xz"  # of sentences by their key: written, good or bad
+CONTEXTS = Path(__file__).with_name("contexts.tsv.xz")  # key, context, and label: ordinary, written or good
+LABELS = Path(__file__).parents[1] / "judge" / "labels.tsv.xz"  # round, key, context, and code
 KINDS = {"comments": "comment", "sayings": "saying", "highlights": "highlight"}
-BARRED_SITES = ["weibo-checked", "gushiwen-mingju"]  # their terms keep them out of shipped weights
-TEST, DEV = ("0", "1"), ("2",)  # how the keys of held-out sentences begin
-DEV_THREADS = 100  # one thread of the forum in this many is held out
-REHEARSED = 300_000  # real pairs that go with the written ones, so that they are not forgotten
-PROSE_COMMENT_CHARS = 20  # the pairs have enough short chat
+TEST, DEV = "0", "2"  # how the keys of held-out sentences begin. DEV's calibrate the judge
+REAL = {("forum-train",): 40_000, ("weibo-train", "kdconv", "cped"): 30_000}
+REAL_CHARS = 4, 24
 
 
-def key(text: str) -> str:
+def key(text):
     return hashlib.sha256(text.encode()).hexdigest()[:10]
 
 
-def cleaned(table: pa.Table) -> pd.DataFrame:
-    contexts, responses = real_task(table, Framing()).pairs
-    return pd.DataFrame({"context": contexts, "response": responses})
+def read_sentences(data):
+    """Every distinct cleaned sentence, with its `key`, its `kind`, and whether it is `curated` by default."""
+    rows = pd.concat(cleaned(read_set(name, data)) for name in KINDS).drop_duplicates("text")
+    rows = rows.assign(key=rows.text.map(key), kind=rows.set.map(KINDS)).reset_index(drop=True)
+    return rows.assign(curated=rows.text.isin(curate(rows[["text", "kind"]]).kept.text))
 
 
-def real_pairs(folder: Path) -> dict[str, pd.DataFrame]:
-    forum = read_pairs([folder / "forum-train.parquet"], details=True)
-    dev = pd.Series([zlib.crc32(name.encode()) % DEV_THREADS == 0 for name in forum["thread"].to_pylist()])
-    others = read_pairs([folder / f"{name}.parquet" for name in ("weibo-train", "kdconv", "cped")])
-    tables = {
-        "forum": forum.filter(pa.array(~dev)),
-        "forum-dev": forum.filter(pa.array(dev)),
-        "others": others,
-    }
-    return {name: cleaned(table) for name, table in tables.items()}
+def read_real(data):
+    """A sample of the short real pairs, cleaned, as `context` and `text`."""
+    frames = []
+    for names, count in REAL.items():
+        table = read_pairs([data / "dialogue" / f"{name}.parquet" for name in names])
+        rows = pd.DataFrame(zip(*real_task(table, Framing()).pairs, strict=True), columns=["context", "text"])
+        short = rows.context.str.len().between(*REAL_CHARS) & rows.text.str.len().between(*REAL_CHARS)
+        frames.append(some(rows[short], count))
+    return pd.concat(frames).sample(frac=1, random_state=0)
 
 
-def from_corpus(folder: Path, responses: pd.Series) -> dict[str, pd.DataFrame]:
-    sets = (pd.read_parquet(folder / f"{name}.parquet").assign(kind=kind) for name, kind in KINDS.items())
-    rows = pd.concat(sets, ignore_index=True)
-    barred = rows.site.isin(BARRED_SITES)
-    # Both keep the index of the row that a sentence was cut from.
-    kept = curate(rows[["text", "likes", "kind"]]).kept[["text", "kind"]]
-    every = curate(rows[["text", "kind"]], skip=["dedup", "backtranslate"]).kept[["text"]]
-    every["key"] = every.text.map(key)
-    held = every.index[every.key.str.startswith(TEST + DEV)]
-
-    prose = rows[~barred & ~rows.index.isin(held)]
-    prose = prose.assign(text=usable(pa.chunked_array([pa.array(prose.text, pa.string())])))
-    prose = prose[prose.text.str.len() >= prose.kind.eq("comment") * PROSE_COMMENT_CHARS + 1]
-    allowed = every[~barred[every.index].to_numpy() & ~every.key.str.startswith(TEST + DEV)]
-    allowed = allowed.drop_duplicates("key")
-    pairs = pd.read_csv(CONTEXTS, sep="\t", dtype=str, quoting=csv.QUOTE_NONE).merge(allowed)
-    pairs = pairs.assign(response=pairs.text, good=pairs.label == "good")
-    unseen = kept[~kept.text.isin(responses)]
-    keys = unseen.text.map(key)
-    return {
-        "prose": prose[["text"]].drop_duplicates(),
-        "written": pairs.loc[pairs.label == "written", ["context", "response"]],
-        "judged": pairs.loc[pairs.label != "written", ["context", "response", "good"]],
-        "test": unseen[keys.str.startswith(TEST)],
-        "dev": unseen[keys.str.startswith(DEV)],
-    }
+def read_table(path):
+    return pd.read_csv(
+        path, sep="\t", dtype={"key": str, "context": str}, quoting=csv.QUOTE_NONE, na_filter=False
+    )
 
 
-def main(data: Path, work: Path) -> None:
-    frames = real_pairs(data / "dialogue")
-    real = pd.concat([frames["forum"], frames["others"]], ignore_index=True)
-    frames["rehearsal"] = real.sample(REHEARSED, random_state=0).sort_index()
-    frames |= from_corpus(data / "corpus", pd.concat(frames.values()).response)
-    work.mkdir(parents=True, exist_ok=True)
-    for name, frame in frames.items():
-        frame.to_parquet(work / f"{name}.parquet", index=False)
-        print(f"{name}: {len(frame):,} rows")
+def write_table(rows, path):
+    rows.to_csv(path, sep="\t", index=False, quoting=csv.QUOTE_NONE)
 
 
-if __name__ == "__main__":
-    main(*map(Path, sys.argv[1:]))
+def joined(path, sentences):
+    """The rows of a table, each with its sentence, if cleaning still gives that very text."""
+    return read_table(path).merge(sentences[["key", "text", "curated"]])
+
+
+def is_dev(rows):
+    return rows.key.str.startswith(DEV)
+
+
+def learnt(rows):
+    return rows[~rows.key.str.startswith((TEST, DEV))]

@@ -1,4 +1,4 @@
-"""Write the curated sentences that neither the writer nor the judge has seen, for benchmarks/pairs.py.
+"""Write the curated sentences that the bundled model has not seen, for benchmarks/pairs.py.
 
 python -m training.judge.held_out DATA_FOLDER OUTPUT.parquet
 """
@@ -6,8 +6,10 @@ python -m training.judge.held_out DATA_FOLDER OUTPUT.parquet
 import sys
 from pathlib import Path
 
-from training.judge.labels import TEST, curated, read_sentences
+from training.dialogue.corpus import TEST, read_real, read_sentences
 
 if __name__ == "__main__":
-    sentences = read_sentences(Path(sys.argv[1]))
-    curated(sentences[sentences.key.str.startswith(TEST)])[["text", "kind"]].to_parquet(sys.argv[2])
+    data, output = map(Path, sys.argv[1:])
+    rows = read_sentences(data)
+    rows = rows[rows.curated & rows.key.str.startswith(TEST) & ~rows.text.isin(read_real(data).text)]
+    rows[["text", "kind"]].to_parquet(output, index=False)

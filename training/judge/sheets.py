@@ -1,10 +1,10 @@
 """Make the sheets of one round of labelling, and add their answers to the labels.
 
-    python -m training.judge.sheets DATA_FOLDER ROUND_FOLDER [SENTENCES]
+    python -m training.judge.sheets DATA_FOLDER MODEL_FOLDER ROUND_FOLDER [SENTENCES]
 
-The first run writes ROUND_FOLDER/in/000.txt and so on: the contexts that the bundled judge likes best, for
-sentences that have no label yet. Label them by RULE.md into ROUND_FOLDER/out/000.txt, as lines of
-`number code`. The second run adds the answers to labels.tsv.xz.
+The first run writes ROUND_FOLDER/in/000.txt and so on: the model's candidates for sentences that have no
+label yet, and for some of those that calibrate the judge. Label them by RULE.md into
+ROUND_FOLDER/out/000.txt, as lines of `number code`. The second run adds the answers to labels.tsv.xz.
 """
 
 import sys
@@ -12,39 +12,31 @@ from pathlib import Path
 
 import pandas as pd
 
-from caifeng.pipeline import Settings, generators, judges
-from caifeng.pipeline.storage.contexts import flat_candidates
-from training.dialogue.corpus import CONTEXTS, KINDS
-from training.judge.labels import (
-    CODES,
-    COLUMNS,
-    LABELS,
-    curated,
-    is_dev,
-    read_sentences,
-    read_table,
-    write_table,
-)
+from caifeng.models.folder import ModelFolder
+from caifeng.models.inference.decoding import Decoding
+from caifeng.models.inference.dialogue_model import DialogueModel
+from caifeng.models.vocabulary import Direction
+from training.dialogue.corpus import LABELS, is_dev, learnt, read_sentences, read_table, write_table
+from training.judge.calibration import FLOOR
 from training.scorer.sets import some
 
+CODES = ["y", "d", "n", "f"]  # of RULE.md
 SHEET_LINES = 500
-BEST, LEAST_SCORE = 2, 0.3  # of a sentence's candidates, these are labelled
+DEV_SENTENCES = 3500
+VARIED = Decoding(method="beam", diversity=0.5, brevity=1)  # a plain beam's candidates are much alike
 ASKED = "asked.parquet"
 
 
-def drawn(sentences, labels, count):
-    """Curated sentences without labels, equally many of each kind where there are enough."""
-    rows = sentences[~sentences.test & ~sentences.key.isin(labels.key)]
-    rows = rows[~(is_dev(rows) & rows.key.isin(read_table(CONTEXTS).key))]  # the writer has learnt these
-    return pd.concat(some(alike, count // len(KINDS)) for _, alike in curated(rows).groupby("kind"))
+def candidates(model, sentences, how):
+    written = model.write(Direction.BACKWARD, sentences.text.tolist(), how, FLOOR)
+    return sentences.assign(context=[[one.text for one in offered] for offered in written]).explode("context")
 
 
-def best_candidates(sentences, least_score=LEAST_SCORE):
-    settings = Settings()
-    written = generators.writer(settings.backtranslate)(sentences.text.tolist())
-    rows = flat_candidates(judges.Scorer(settings)(written)).to_pandas()
-    rows = rows[rows.score >= least_score].sort_values("score", ascending=False).groupby("text").head(BEST)
-    return rows.merge(sentences)
+def drawn(model, sentences, labels, count):
+    sentences = sentences[sentences.curated]
+    fresh = some(learnt(sentences[~sentences.key.isin(labels.key)]), count)
+    dev = some(sentences[is_dev(sentences)], DEV_SENTENCES)
+    return pd.concat([candidates(model, fresh, VARIED), candidates(model, dev, Decoding(method="beam"))])
 
 
 def write_sheets(pairs, folder):
@@ -64,16 +56,16 @@ def with_answers(labels, folder):
         for path in sorted((folder / "out").glob("*.txt"))
     )
     new = pd.read_parquet(folder / ASKED).merge(answers[answers.code.isin(CODES)])
-    new = new.assign(round=labels["round"].max() + 1, sheet=new.sheet + labels.sheet.max() + 1)
-    return pd.concat([labels, new[COLUMNS]]).drop_duplicates(["key", "context"])
+    return pd.concat([labels, new.assign(round=labels["round"].max() + 1).sort_values("key")[labels.columns]])
 
 
-def main(data, folder, count=12_000):
+def main(data, model, folder, count=6000):
     labels, folder = read_table(LABELS), Path(folder)
     if (folder / ASKED).exists():
         write_table(with_answers(labels, folder), LABELS)
     else:
-        write_sheets(best_candidates(drawn(read_sentences(Path(data)), labels, int(count))), folder)
+        writer = DialogueModel.quick(ModelFolder.open(Path(model)))
+        write_sheets(drawn(writer, read_sentences(Path(data)), labels, int(count)), folder)
 
 
 if __name__ == "__main__":

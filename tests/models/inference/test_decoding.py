@@ -48,14 +48,14 @@ def greedy(model, **settings):
 def test_a_beam_finds_what_greedy_misses():
     assert greedy(TRAP) == [A] * 4
     best = max(run(TRAP, method="beam", candidates=3)[0], key=lambda found: found.log_probability)
-    assert best == ([B], pytest.approx(math.log(0.4 * 0.9)))
+    assert best[:2] == ([B], pytest.approx(math.log(0.4 * 0.9)))
 
 
 @pytest.mark.parametrize("method", ["beam", "sample"])
 def test_log_probabilities_are_the_model_s_own(method):
     found = run(TRAP, seeds=range(5), method=method, candidates=3, temperature=0.5, brevity=2, min_chars=2)
     assert [len(hypotheses) for hypotheses in found] == [3] * 5
-    for tokens, total in itertools.chain(*found):
+    for tokens, total, _ in itertools.chain(*found):
         steps = itertools.pairwise([SEPARATOR, *tokens, END])
         assert total == pytest.approx(sum(math.log(TRAP.table[step]) for step in steps))
         assert 2 <= len(tokens) <= 4
@@ -72,7 +72,7 @@ def test_log_probabilities_are_the_model_s_own(method):
 )
 def test_samples_follow_their_distribution(settings, shares):
     found = itertools.chain(*run(TRAP, seeds=range(40), candidates=50, **settings))
-    counts = Counter(tokens[0] for tokens, _ in found)
+    counts = Counter(one.tokens[0] for one in found)
     assert {token: count / 2000 for token, count in counts.items()} == pytest.approx(shares, abs=0.03)
 
 
@@ -99,3 +99,10 @@ def test_diverse_beams_avoid_each_other_s_characters():
 
 def test_the_unknown_token_is_never_written():
     assert greedy(Chain({SEPARATOR: {UNKNOWN: 0.9, B: 0.1}, B: {END: 1}})) == [B]
+
+
+@pytest.mark.parametrize(("floor", "found"), [(-9, [[B], [A] * 4]), (-1, [[B]]), (0, [[A] * 4])])
+def test_beams_below_the_floor_are_given_up_but_for_the_last(floor, found):
+    how = Decoding(method="beam", candidates=2, min_chars=1, max_chars=4, no_repeat=0, brevity=1)
+    endings = decode(TRAP, np.array([[SEPARATOR]] * 2), [0, 1], how, floor)
+    assert [[one.tokens for one in some][: len(found)] for some in endings] == [found] * 2

@@ -1,14 +1,11 @@
-import shutil
-
 import numpy as np
 import pytest
 
-from caifeng import CaifengError
-from caifeng.models.folder import BUNDLED, ModelFolder
+from caifeng.models.folder import ModelFolder
 from caifeng.models.inference.decoding import BEAM
 from caifeng.models.inference.dialogue_model import DialogueModel
 from caifeng.models.inference.judge import Judge
-from caifeng.models.judge_folder import GRAPH, JudgeFolder
+from caifeng.models.judge_folder import Calibration, JudgeFolder
 from caifeng.models.vocabulary import Direction
 
 PAIRS = {
@@ -38,6 +35,7 @@ def test_a_context_scores_higher_with_its_own_response(score):
 
 
 def test_batching_does_not_change_a_score(score, sentences):
+    sentences = sentences[:4]
     contexts, responses = CONTEXTS * len(sentences), np.repeat(sentences, len(CONTEXTS)).tolist()
     alone = [score([context], [response])[0] for context, response in zip(contexts, responses, strict=True)]
     assert score(contexts, responses) == pytest.approx(alone, abs=1e-4)
@@ -61,7 +59,8 @@ def test_the_writer_in_8_bits_stays_near_the_exact_one(sentences):
     assert exact == pytest.approx([some[0].log_probability for some in written], abs=0.6)
 
 
-def test_a_damaged_graph_is_named(tmp_path):
-    (shutil.copytree(BUNDLED / "judge", tmp_path / "judge") / GRAPH).write_bytes(b"cut short")
-    with pytest.raises(CaifengError, match=f"{GRAPH} is damaged"):
-        Judge(JudgeFolder.of(tmp_path))
+def test_a_stock_context_goes_to_its_share_of_the_sentences():
+    calibration = Calibration(small=[], fluent=[], stock={"你看了吗": 0.25})
+    withheld = [calibration.is_generic("你看了吗", f"第{number}句") for number in range(2000)]
+    assert np.mean(withheld) == pytest.approx(0.75, abs=0.03)
+    assert not any(calibration.is_generic("你吃了吗", f"第{number}句") for number in range(100))

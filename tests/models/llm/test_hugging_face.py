@@ -82,7 +82,7 @@ def folders(tmp_path_factory, sentences):
 
 
 def pair(texts, **values):
-    options = Backtranslate(**{"prompt": PROMPT, "max_tokens": 16, "candidates": 1} | values)
+    options = Backtranslate(**{"prompt": PROMPT, "max_tokens": 16, "candidates": 1, "min_score": 0} | values)
     skip = ["likes", "clean", "length", "toxicity", "quality", "dedup"]
     return curate(pa.table({"text": texts}), Settings(backtranslate=options), skip=skip)
 
@@ -149,7 +149,7 @@ def test_a_folder_counts_by_its_content(tmp_path, folders, write_rows, sentences
     project.import_files([write_rows("a.parquet", sentences[:2])])
     model = shutil.copytree(folders / "chat", project.root / "chat")
     (project.root / "caifeng.toml").write_text(
-        f'[backtranslate]\nmodel = "chat"\nprompt = "{PROMPT}"', "utf-8"
+        f'[backtranslate]\nmodel = "chat"\nprompt = "{PROMPT}"\nmin_score = 0', "utf-8"
     )
     Project(project.root).update()
     assert exported(project.root, "pairs")[0]["model"].startswith("chat-")

@@ -9,12 +9,12 @@ from caifeng import CaifengError
 from caifeng.filters.toxicity import Toxicity
 from caifeng.models.folder import BUNDLED
 from caifeng.models.inference.dialogue_model import DialogueModel
-from caifeng.models.inference.judge import Encoder
+from caifeng.models.inference.judge import Judge
 from caifeng.models.judge_folder import JudgeFolder
-from caifeng.pipeline import Settings, curate, generators
+from caifeng.pipeline import Settings, curate, generators, judges
 from caifeng.pipeline.settings.backtranslate import Backtranslate
 from caifeng.pipeline.stages.backtranslate import ranked
-from caifeng.pipeline.storage.contexts import CANDIDATES, SCORED_CANDIDATES, ContextCache
+from caifeng.pipeline.storage.contexts import CANDIDATES, SCORED_CANDIDATES, ContextCache, flat_candidates
 
 SENTENCE = "这家店的牛肉面比以前贵了不少"
 SCORED = SCORED_CANDIDATES.field("candidates").type
@@ -77,7 +77,7 @@ def test_a_faulty_context_loses_to_a_sound_one_whatever_its_score():
 def test_a_moved_threshold_writes_and_scores_nothing(tmp_path, sentences, monkeypatch):
     every = paired(sentences, tmp_path, min_score=0).kept
     monkeypatch.delattr(DialogueModel, "write")
-    monkeypatch.delattr(Encoder, "outputs")
+    monkeypatch.delattr(judges, "probabilities")
     middle = sorted(every["score"].to_pylist())[6]
     kept = paired(sentences, tmp_path, min_score=middle).kept
     assert kept.to_pylist() == [pair for pair in every.to_pylist() if pair["score"] >= middle]
@@ -95,8 +95,9 @@ def test_contexts_that_were_cached_without_scores_are_judged(tmp_path):
         "这部电影的结局我看了三遍才懂": [("这部电影你看懂了吗？", -9, -20, None)],
         SENTENCE: [("这句话不适合作为回复", -30, -31, None)],
     }
+    released = pa.schema({"text": pa.string(), "candidates": pa.list_(generators.SIGNED)})
     ContextCache(tmp_path).add(
-        "ba890293a5bbb9d6", pa.table([list(written), list(written.values())], schema=CANDIDATES)
+        "ba890293a5bbb9d6", pa.table([list(written), list(written.values())], schema=released)
     )
     result = paired(list(written), tmp_path, **SERVER)
     assert result.kept["context"].to_pylist() == ["这部电影你看懂了吗？"]
@@ -122,9 +123,15 @@ def test_the_method_follows_the_generator_and_the_options(values, method):
     )
 
 
-def test_a_context_that_the_writer_gives_to_everything_makes_no_pair():
-    texts = ["天了，这是在说我吗！！", "天啦！！！忒炫了。。。", "确实有点紧迫啊。。。"]
-    settings = Settings().changed("backtranslate", {"min_score": 0})
-    pairs = curate(texts, settings, skip=["quality", "length"]).kept
-    assert len(pairs)
-    assert set(pairs.context).isdisjoint(JudgeFolder.of().calibration.generic)
+def test_a_stock_context_is_withheld_from_most_sentences():
+    [(context, share), *_] = JudgeFolder.of().calibration.stock.items()
+    texts = [f"第{number}次看，还是很喜欢" for number in range(1000)]
+    written = pa.table([texts, [[(context, -3, 0.5, None)]] * len(texts)], schema=CANDIDATES)
+    faults = flat_candidates(judges.Scorer(Settings())(written))["fault"].to_pylist()
+    assert faults.count("generic") / len(texts) == pytest.approx(1 - share, abs=0.06)
+
+
+def test_the_writers_own_verdicts_give_the_scores_of_a_judge_that_reads_the_pairs(sentences):
+    pairs = paired(sentences, min_score=0).kept.to_pydict()
+    read = Judge(JudgeFolder.of()).score(pairs["context"], pairs["response"])
+    assert pairs["score"] == pytest.approx(read, abs=0.08)  # 8-bit rounding differs

@@ -1,0 +1,47 @@
+"""A network's weights as arrays: in floats, or with its matrices rounded to 8-bit integers."""
+
+import numpy as np
+
+Weights = dict[str, np.ndarray]
+
+SCALE = ".scale"  # ends the name of the scales of a rounded matrix, one for each row
+STEPS = 63  # 7 bits: without VNNI, processors add two products in 16 bits, which 8 would overflow
+MIN_ROUNDED = 64  # a matrix with fewer rows or columns stays as it is
+
+
+def is_rounded(shape: tuple[int, ...]) -> bool:
+    return len(shape) == 2 and min(shape) >= MIN_ROUNDED
+
+
+def rounded(weights: Weights) -> Weights:
+    """Large matrices in 8-bit integers with their scales, and the rest in float32."""
+    result = {}
+    for name, value in weights.items():
+        if value.dtype == np.int8:
+            result[name] = value
+        elif is_rounded(value.shape):
+            value = value.astype(np.float32)
+            scales = np.maximum(np.abs(value).max(1), 1e-12) / STEPS
+            result |= {name: np.rint(value / scales[:, None]).astype(np.int8), name + SCALE: scales}
+        else:
+            result[name] = value.astype(np.float32)
+    return result
+
+
+def floats(weights: Weights) -> Weights:
+    """All in float32, whether or not they were rounded."""
+    result = {name: value.astype(np.float32) for name, value in weights.items() if not name.endswith(SCALE)}
+    for name, value in result.items():
+        if name + SCALE in weights:
+            value *= weights[name + SCALE][:, None]
+    return result
+
+
+def split(weights: Weights, most_bytes: int) -> list[Weights]:
+    """The weights in their order, in groups of at most this size."""
+    groups: list[Weights] = [{}]
+    for name, value in weights.items():
+        if groups[-1] and sum(one.nbytes for one in groups[-1].values()) + value.nbytes > most_bytes:
+            groups.append({})
+        groups[-1][name] = value
+    return groups

@@ -1,0 +1,78 @@
+"""The loss, and the loop that teaches one network to write contexts and to judge them."""
+
+import copy
+
+import numpy as np
+import torch
+from torch.nn.functional import binary_cross_entropy_with_logits
+
+from caifeng.models.train.trainer import cpu_has_bfloat16
+from training.dialogue.packing import batches, read
+
+BATCH_TOKENS, POOL = 1500, 1600  # the groups of a pool are sorted by length
+RATE, WARMUP_STEPS = 1.5e-4, 30
+SLOPE, EVEN = 0.3, -7.5  # the log-odds of "sensible" are SLOPE * (log-likelihood - EVEN), plus the verdict's
+IMITATED, RANKED, JUDGED = 0.3, 4, 8  # the weights of the three losses on a labelled context
+AVERAGE_STEPS, AVERAGE_SHARE = 5, 0.04  # every so many updates, the average moves this far to the weights
+
+
+def loss_of(likelihoods, verdicts, labels):
+    """Unlabelled targets are imitated. Labels also teach the likelihood, so that beam search follows them."""
+    known = labels.isfinite()
+    imitated = torch.where(known, IMITATED * (labels == 1), 1.0)
+    odds, labels = SLOPE * (likelihoods[known] - EVEN), labels[known]
+    ranked = binary_cross_entropy_with_logits(odds, labels, reduction="sum")
+    judged = binary_cross_entropy_with_logits(odds.detach() + verdicts[known], labels, reduction="sum")
+    return RANKED * ranked + JUDGED * judged - (imitated * likelihoods).sum()
+
+
+class Learner:
+    """Owns the network, its optimiser, and the running `average` of its weights, which is the result."""
+
+    def __init__(self, network, vocabulary):
+        self.network, self.vocabulary, self.steps = network, vocabulary, 0
+        self.average = copy.deepcopy(network).requires_grad_(False)
+        self.optimiser = torch.optim.AdamW(network.parameters(), RATE, (0.9, 0.98), fused=True)
+        self.dtype = torch.bfloat16 if cpu_has_bfloat16() else torch.float32
+
+    def freeze(self, layers):
+        """The lowest layers need little change, and without them an update is up to half as fast again."""
+        network = self.network
+        if layers:
+            for part in (network.embedding, network.places, network.sides, network.first_norm):
+                part.requires_grad_(False)
+            network.layers[:layers].requires_grad_(False)
+
+    def learn(self, groups, rates):
+        """One pass, in random order. The rate goes from the first to the second of these shares of RATE."""
+        random = np.random.default_rng(self.steps)
+        order = random.permutation(len(groups))
+        for start in range(0, len(groups), POOL):
+            pool = [groups[at] for at in order[start : start + POOL]]
+            rate = RATE * float(np.interp(start, [0, len(groups)], rates))
+            for batch in batches(self.vocabulary, pool, BATCH_TOKENS, random):
+                self._update(batch, rate)
+            print(f"{self.steps} updates", flush=True)
+
+    def _update(self, batch, rate):
+        self.steps += 1
+        self.optimiser.param_groups[0]["lr"] = rate * min(1, self.steps / WARMUP_STEPS)
+        (
+            loss_of(*read(self.network, batch, self.dtype), batch.labels) / 800
+        ).backward()  # about per target token
+        torch.nn.utils.clip_grad_norm_(self.network.parameters(), 2.0, foreach=True)
+        self.optimiser.step()
+        self.optimiser.zero_grad()
+        if self.steps % AVERAGE_STEPS == 0:
+            share = max(AVERAGE_SHARE, 40 / (self.steps + 40))  # at first it follows closely
+            for mean, weight in zip(self.average.parameters(), self.network.parameters(), strict=True):
+                mean.lerp_(weight.detach(), share)
+
+    def state(self):
+        parts = {name: getattr(self, name).state_dict() for name in ("network", "average", "optimiser")}
+        return parts | {"steps": self.steps}
+
+    def restore(self, state):
+        for name in ("network", "average", "optimiser"):
+            getattr(self, name).load_state_dict(state[name])
+        self.steps = state["steps"]
