@@ -20,7 +20,7 @@ from caifeng.models.weights import Weights, floats, rounded, split
 
 BUNDLED = Path(__file__).parent / "data" / "bundled"
 CONFIG, WEIGHTS, GRAPH = "model.json", "weights.safetensors", "step.onnx"
-INT8_GRAPH = "step-int8.onnx"  # optional: the same step on rounded weights, faster and a little less exact
+INT8_GRAPH = "step-int8.onnx"  # of a packed model: the same step, faster and a little less exact
 FORMAT = 2
 PACKED_BYTES = 45_000_000  # in one file of a model that is packed for a repository
 NO_NETWORK = "none"  # the architecture of a system that has no network; its weights and graph are empty
@@ -44,7 +44,7 @@ class Shape:
     inner: int = field(default=1024, metadata={"help": "Width of its feed-forward blocks."})
     vocabulary: int = field(default=4608, metadata={"help": "Most characters in its vocabulary."})
     codes: int = field(default=64, metadata={"help": "Codes of a poly-encoder; 1 makes it a bi-encoder."})
-    body: Literal["bert"] | None = None  # only a start gives this
+    body: Literal["bert"] | None = field(default=None, metadata={"internal": True})  # only a start gives it
 
     def __post_init__(self) -> None:
         if (
@@ -108,6 +108,11 @@ class ModelFolder:
     def generates(self) -> bool:
         """Whether its network writes and scores text, so that it can be a `DialogueModel`."""
         return self.architecture not in ("poly-encoder", NO_NETWORK)
+
+    @property
+    def is_bert(self) -> bool:
+        """An NRM that starts from a BERT has its shape, but none of its layers."""
+        return self.shape.body == "bert" and not self.architecture.startswith("nrm")
 
     def part(self, name: str) -> "ModelFolder":
         return self._required(self.parts, name)

@@ -85,9 +85,9 @@ def _folder(options: Backtranslate) -> ModelFolder:
 
 
 def _floor(options: Backtranslate) -> float:
-    """Only a model with a judge of its own knows which of its beams are hopeless."""
-    judge = JudgeFolder.of(options.model)
-    return judge.floor if judge.belongs_to(options.model) else -math.inf
+    """Only a model with a judge of its own knows which beams are hopeless, and only for default decoding."""
+    judge, usual = JudgeFolder.of(options.model), options.decoding() == Backtranslate().decoding()
+    return judge.floor if usual and judge.belongs_to(options.model) else -math.inf
 
 
 @dataclass

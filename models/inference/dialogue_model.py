@@ -1,8 +1,10 @@
 """Write and score text with a trained model."""
 
 import hashlib
+import threading
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
+from contextlib import nullcontext
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -36,7 +38,9 @@ class DialogueModel:
             raise CaifengError(f"{folder.path} has no network that writes text. Name another model.")
         self.vocabulary = folder.vocabulary
         self.runtime = runtime or best_runtime(folder)
-        self._reads_both_ways = folder.shape.body == "bert"
+        self._reads_both_ways = folder.is_bert
+        # A BERT's cache is large, and one for each thread would fill a GPU.
+        self._turn = threading.Lock() if folder.is_bert and has_gpu() else nullcontext()
         self._pad = pad  # whether targets of different lengths are scored in one batch
 
     @classmethod
@@ -56,7 +60,10 @@ class DialogueModel:
         for alike in grouped(map(len, prompts)):
             for rows in pieces(alike, max(1, batch_size(LANES) // how.candidates)):
                 seeds = [int.from_bytes(hashlib.sha256(sources[row].encode()).digest()[:8]) for row in rows]
-                decoded = decode(self.runtime, np.array([prompts[row] for row in rows]), seeds, how, floor)
+                with self._turn:
+                    decoded = decode(
+                        self.runtime, np.array([prompts[row] for row in rows]), seeds, how, floor
+                    )
                 for row, hypotheses in zip(rows, decoded, strict=True):
                     distinct = {self.vocabulary.decode(tokens): rest for tokens, *rest in hypotheses}
                     written = (Written(text, *rest) for text, rest in distinct.items())

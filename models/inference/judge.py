@@ -17,7 +17,7 @@ FLUENT = -3  # a context with this log-probability for each token is not garbled
 class Judge:
     """Scores pairs from 0 to 1, with the network of the model folder that the judge lies in.
 
-    The backtranslate stage and the rounds of a training call it, from several threads at once.
+    The backtranslate stage calls it, from several threads at once.
     """
 
     def __init__(self, folder: JudgeFolder) -> None:

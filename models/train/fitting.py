@@ -60,9 +60,12 @@ def fit_network(
 
 
 def graphs_of(architecture: str, shape: Shape, start: ModelFolder | None) -> dict[str, bytes]:
-    """A graph holds no weights, and exporting one takes many seconds, so those of `start` are reused."""
+    """A graph holds no weights, and exporting one takes many seconds, so that of `start` is reused.
+
+    Its graph in 8 bits is not: rounding would undo the small changes of a tuning.
+    """
     if start and (start.architecture, start.shape) == (architecture, shape):
-        return start.graphs()
+        return {GRAPH: start.graphs()[GRAPH]}
     return {GRAPH: export_graph(architecture, shape)}
 
 

@@ -82,6 +82,8 @@ def _parameters(settings_type: type) -> list[inspect.Parameter]:
     hints = typing.get_type_hints(settings_type)
     parameters = []
     for field in fields(settings_type):
+        if field.metadata.get("internal"):
+            continue
         hint = hints[field.name]
         if typing.get_origin(hint) is tuple:
             hint = list[typing.get_args(hint)[0]]  # type: ignore[misc]

@@ -1,6 +1,7 @@
 """The loss, and the loop that teaches one network to write contexts and to judge them."""
 
 import copy
+import time
 
 import numpy as np
 import torch
@@ -30,7 +31,7 @@ class Learner:
     """Owns the network, its optimiser, and the running `average` of its weights, which is the result."""
 
     def __init__(self, network, vocabulary):
-        self.network, self.vocabulary, self.steps = network, vocabulary, 0
+        self.network, self.vocabulary, self.steps, self.seconds = network, vocabulary, 0, 0.0
         self.average = copy.deepcopy(network).requires_grad_(False)
         self.optimiser = torch.optim.AdamW(network.parameters(), RATE, (0.9, 0.98), fused=True)
         self.dtype = torch.bfloat16 if cpu_has_bfloat16() else torch.float32
@@ -46,13 +47,14 @@ class Learner:
     def learn(self, groups, rates):
         """One pass, in random order. The rate goes from the first to the second of these shares of RATE."""
         random = np.random.default_rng(self.steps)
-        order = random.permutation(len(groups))
+        order, started = random.permutation(len(groups)), time.process_time()
         for start in range(0, len(groups), POOL):
             pool = [groups[at] for at in order[start : start + POOL]]
             rate = RATE * float(np.interp(start, [0, len(groups)], rates))
             for batch in batches(self.vocabulary, pool, BATCH_TOKENS, random):
                 self._update(batch, rate)
             print(f"{self.steps} updates", flush=True)
+        self.seconds += time.process_time() - started
 
     def _update(self, batch, rate):
         self.steps += 1
@@ -70,9 +72,9 @@ class Learner:
 
     def state(self):
         parts = {name: getattr(self, name).state_dict() for name in ("network", "average", "optimiser")}
-        return parts | {"steps": self.steps}
+        return parts | {"steps": self.steps, "seconds": self.seconds}
 
     def restore(self, state):
         for name in ("network", "average", "optimiser"):
             getattr(self, name).load_state_dict(state[name])
-        self.steps = state["steps"]
+        self.steps, self.seconds = state["steps"], state["seconds"]

@@ -128,11 +128,16 @@ def save(network, shape, vocabulary, history, path):
     model.save(weights_of(network), {GRAPH: graph, INT8_GRAPH: with_int8(graph)}, packed=True)
 
 
-def history_of(start, stages, steps):
+def history_of(start, stages, steps, seconds):
     drawn = sum(sum(stage.groups.values()) for stage in stages)
     forward = sum(0.75 * stage.groups["real"] + stage.groups["forward"] for stage in stages)
     recipe = {"start": str(start), "backward": round(1 - forward / drawn, 2)}
-    return {"part": "", "pairs": drawn, "recipe": recipe, "reached": {"steps": steps}}
+    return {
+        "part": "",
+        "pairs": drawn,
+        "recipe": recipe,
+        "reached": {"steps": steps, "seconds": round(seconds)},
+    }
 
 
 def held_out(contexts, labels):
@@ -151,7 +156,7 @@ def rebuild(contexts, labels, real, path, start=START, stages=STAGES):
     learner = Learner(network, vocabulary)
     calibrating, written = held_out(contexts, labels)
     train(learner, sets(contexts[~contexts.key.isin(written.key)], labels, real), stages, checkpoint)
-    save(learner.average, shape, vocabulary, history_of(start, stages, learner.steps), path)
+    save(learner.average, shape, vocabulary, history_of(start, stages, learner.steps, learner.seconds), path)
     calibrate(path, calibrating, written)
     checkpoint.unlink()
 

@@ -55,3 +55,9 @@ def test_it_predicts_unseen_forum_contexts(shared):
     fit = Likelihood.of(model, BACKWARD, Pairs(*(side[::150] for side in pairs)))
     assert fit.perplexity < 90
     assert fit.recall > 0.4  # chance is 0.1
+
+
+def test_its_history_has_what_a_comparison_reports():
+    [entry] = ModelFolder.open().history
+    assert entry["reached"]["seconds"] > 0
+    assert entry["reached"]["steps"] > 0

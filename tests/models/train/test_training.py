@@ -97,6 +97,7 @@ def test_it_can_start_from_the_bundled_weights(tmp_path, train, toy_pairs):
     model = train(toy_pairs(20), tmp_path, Recipe(start=Path("bundled"), epochs=0.1, step_tokens=2048))
     assert (model.shape, model.history[:-1]) == (bundled.shape, bundled.history)
     assert 0 < np.abs(model.weights()["embedding"] - bundled.weights()["embedding"]).max() < 0.01
+    assert list(model.graphs()) == ["step.onnx"]  # in 8 bits, it would be the bundled model again
 
 
 def test_the_command_makes_a_model_that_the_others_use(tmp_path, caifeng, toy_pairs):
