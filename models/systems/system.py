@@ -45,7 +45,7 @@ def writer(model: DialogueModel, decoding: Decoding, direction: Direction = Dire
 
 
 def generate(folder: ModelFolder, decoding: Decoding, rerank: RerankOptions) -> Responder:
-    return writer(DialogueModel(folder), decoding)
+    return writer(DialogueModel.quick(folder), decoding)
 
 
 def generate_own_words(folder: ModelFolder, decoding: Decoding, rerank: RerankOptions) -> Responder:
