@@ -36,6 +36,7 @@ class Handler(BaseHTTPRequestHandler):
             content, headers = json.dumps(content), {"Content-Type": "application/json"} | headers
         content = content.encode() if isinstance(content, str) else content
         self.send_response(status)
+        self.send_header("Connection", "close")  # or a quick retry may be lost on the closing connection
         for name, value in ({"Content-Type": "text/html", "Content-Length": len(content)} | headers).items():
             if value is not None:
                 self.send_header(name, value)
