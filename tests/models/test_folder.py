@@ -50,3 +50,16 @@ def test_the_digest_follows_a_later_file_of_weights(packed):
     before, last = packed.digest, packed.path / "weights-2.safetensors"
     last.write_bytes(last.read_bytes()[:-4] + bytes(4))
     assert ModelFolder.open(packed.path).digest != before
+
+
+def test_the_prior_of_a_causal_network_is_what_it_is_trained_on():
+    torch = pytest.importorskip("torch")
+    from caifeng.models.inference.torch_runtime import TorchRuntime
+    from caifeng.models.networks.architectures import load_network
+
+    released, source = ModelFolder.open(RELEASED), "你喜欢猫狗鱼吗"
+    models = [DialogueModel(released), DialogueModel(released, TorchRuntime(released, "cpu"))]
+    priors = [model.prior(Direction.FORWARD, [source]).item() for model in models]
+    tokens = torch.tensor([released.vocabulary.prompt(Direction.FORWARD, source)])
+    trained_on = -load_network(released).losses(tokens).sum().item()
+    assert priors == pytest.approx([trained_on] * 2, abs=1e-2)

@@ -21,7 +21,7 @@ def model():
 
 def test_batching_does_not_change_a_result(model, sentences):
     alone = [model.write(BACKWARD, [text], Decoding())[0] for text in sentences]
-    alone = [[pytest.approx(tuple(one), abs=1e-3) for one in written] for written in alone]
+    alone = [[pytest.approx(tuple(one), abs=1e-4) for one in written] for written in alone]
     assert model.write(BACKWARD, sentences, Decoding()) == alone
 
 
