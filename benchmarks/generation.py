@@ -57,7 +57,7 @@ def make_peer(folder):
         intermediate_size=shape.inner * 2 // 3 // 16 * 16,  # it has three matrices where we have two
         num_hidden_layers=shape.layers,
         num_attention_heads=shape.width // HEAD,
-        num_key_value_heads=shape.width // HEAD if shape.body == "bert" else 1,
+        num_key_value_heads=shape.width // HEAD if folder.is_bert else 1,
         tie_word_embeddings=True,
         pad_token_id=PAD,
         eos_token_id=END,

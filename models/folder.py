@@ -150,19 +150,17 @@ class ModelFolder:
             )
 
     def weights(self) -> Weights:
-        return floats(self._stored())
+        return floats(self.stored_weights())
 
-    def rounded_weights(self) -> Weights:
-        return rounded(self._stored())
+    def stored_weights(self) -> Weights:
+        """As they lie in the files. Those of a packed model are what its graph in 8 bits takes."""
+        files = map(safetensors.numpy.load_file, self._weight_paths())
+        return {name: value for file in files for name, value in file.items()}
 
     def graphs(self) -> dict[str, bytes]:
         """By their file names."""
         paths = self.path / GRAPH, self.path / INT8_GRAPH
         return {path.name: path.read_bytes() for path in paths if path.is_file()}
-
-    def _stored(self) -> Weights:
-        files = map(safetensors.numpy.load_file, self._weight_paths())
-        return {name: value for file in files for name, value in file.items()}
 
     def _weight_paths(self) -> list[Path]:
         more = (f"weights-{number}.safetensors" for number in range(2, self.weight_files + 1))

@@ -15,16 +15,14 @@ def is_rounded(shape: tuple[int, ...]) -> bool:
 
 def rounded(weights: Weights) -> Weights:
     """Large matrices in 8-bit integers with their scales, and the rest in float32."""
-    result = {}
+    result: Weights = {}
     for name, value in weights.items():
-        if value.dtype == np.int8:
-            result[name] = value
-        elif is_rounded(value.shape):
-            value = value.astype(np.float32)
+        value = value.astype(np.float32)
+        if is_rounded(value.shape):
             scales = np.maximum(np.abs(value).max(1), 1e-12) / STEPS
             result |= {name: np.rint(value / scales[:, None]).astype(np.int8), name + SCALE: scales}
         else:
-            result[name] = value.astype(np.float32)
+            result[name] = value
     return result
 
 

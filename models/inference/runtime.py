@@ -15,7 +15,7 @@ from caifeng.models.vocabulary import Direction
 GPU_SCALE = 8  # a GPU takes batches this many times as large in about the same time
 
 
-def open_session(graph: bytes, weights: dict[str, Any] | None = None) -> Any:
+def _open_session(graph: bytes, weights: dict[str, Any]) -> Any:
     """Each call uses only its caller's thread: a batch on each core is faster than one batch on all."""
     import onnxruntime as ort
 
@@ -24,8 +24,7 @@ def open_session(graph: bytes, weights: dict[str, Any] | None = None) -> Any:
     options.intra_op_num_threads = 1
     options.log_severity_level = 3
     options.enable_mem_pattern = False  # no two steps have the same shapes
-    if weights:
-        options.add_external_initializers(list(weights), list(weights.values()))
+    options.add_external_initializers(list(weights), list(weights.values()))
     return ort.InferenceSession(graph, options, ["CPUExecutionProvider"])
 
 
@@ -33,14 +32,14 @@ class OnnxRuntime(NetworkRuntime):
     def __init__(self, model: ModelFolder, *, int8: bool = False) -> None:
         import onnxruntime as ort
 
-        weights = model.rounded_weights() if int8 else model.weights()
+        graph, weights = (INT8_GRAPH, model.stored_weights()) if int8 else (GRAPH, model.weights())
         # The session does not keep these alive.
         self._weights = {
             name: ort.OrtValue.ortvalue_from_numpy(value)
             for name, value in weights.items()
             if not name.startswith(AIDS)
         }
-        self._session = open_session(model.graphs()[INT8_GRAPH if int8 else GRAPH], self._weights)
+        self._session = _open_session((model.path / graph).read_bytes(), self._weights)
         self._names = [entry.name for entry in self._session.get_inputs()]
         super().__init__([tuple(entry.shape) for entry in self._session.get_inputs()[2:]])
 

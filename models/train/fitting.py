@@ -65,7 +65,7 @@ def graphs_of(architecture: str, shape: Shape, start: ModelFolder | None) -> dic
     Its graph in 8 bits is not: rounding would undo the small changes of a tuning.
     """
     if start and (start.architecture, start.shape) == (architecture, shape):
-        return {GRAPH: start.graphs()[GRAPH]}
+        return {GRAPH: (start.path / GRAPH).read_bytes()}
     return {GRAPH: export_graph(architecture, shape)}
 
 

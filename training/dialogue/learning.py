@@ -11,6 +11,7 @@ from caifeng.models.train.trainer import cpu_has_bfloat16
 from training.dialogue.packing import batches, read
 
 BATCH_TOKENS, POOL = 1500, 1600  # the groups of a pool are sorted by length
+TARGET_TOKENS = 800  # about as many as one batch has
 RATE, WARMUP_STEPS = 1.5e-4, 30
 SLOPE, EVEN = 0.3, -7.5  # the log-odds of "sensible" are SLOPE * (log-likelihood - EVEN), plus the verdict's
 IMITATED, RANKED, JUDGED = 0.3, 4, 8  # the weights of the three losses on a labelled context
@@ -59,9 +60,8 @@ class Learner:
     def _update(self, batch, rate):
         self.steps += 1
         self.optimiser.param_groups[0]["lr"] = rate * min(1, self.steps / WARMUP_STEPS)
-        (
-            loss_of(*read(self.network, batch, self.dtype), batch.labels) / 800
-        ).backward()  # about per target token
+        loss = loss_of(*read(self.network, batch, self.dtype), batch.labels)
+        (loss / TARGET_TOKENS).backward()
         torch.nn.utils.clip_grad_norm_(self.network.parameters(), 2.0, foreach=True)
         self.optimiser.step()
         self.optimiser.zero_grad()
