@@ -31,8 +31,8 @@ from caifeng.models.vocabulary import END, PAD, Direction
 from caifeng.pipeline import Settings, curate
 from caifeng.pipeline.settings.backtranslate import Backtranslate
 from caifeng.pipeline.stages.backtranslate import BACKTRANSLATE
-from caifeng.pipeline.stages.candidates import SAVED_TOGETHER
 from caifeng.pipeline.stages.stage import Input, Setup
+from caifeng.pipeline.stages.tasks import SAVED_TOGETHER
 from caifeng.pipeline.threads import default_workers, in_order
 
 WARM_UP = 8  # sentences

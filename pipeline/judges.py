@@ -11,7 +11,7 @@ from caifeng.filters.clean import Clean
 from caifeng.models.inference.judge import Judge, features, probabilities
 from caifeng.models.judge_folder import Calibration, JudgeFolder
 from caifeng.models.llm.off_task import is_refusal, is_remark
-from caifeng.models.llm.rater import INSTRUCTION, Rater
+from caifeng.models.llm.rater import SENSIBLE, Rater
 from caifeng.pipeline.schema import column, with_columns
 from caifeng.pipeline.settings import Settings
 from caifeng.pipeline.storage.contexts import SCORED_CANDIDATES, flat_candidates, with_fields
@@ -21,8 +21,8 @@ from caifeng.pipeline.storage.signatures import sign
 def signature(settings: Settings, generator: str) -> str:
     """Of all that the scores of this generator's candidates depend on. A server's URL is no part of it."""
     options = settings.judge
-    if options.server:
-        return sign(generator, options.model_name, INSTRUCTION, options.extra_fields())
+    if options.of_pairs:
+        return sign(generator, options.model_name, SENSIBLE.instruction, options.extra_fields())
     return sign(generator, JudgeFolder.of(settings.backtranslate.model).signature)
 
 
@@ -30,10 +30,10 @@ class Scorer:
     """Turns CANDIDATES into SCORED_CANDIDATES. One with a fault scores 0. Threads may share it."""
 
     def __init__(self, settings: Settings) -> None:
-        url, self._prompted = settings.judge.server, settings.backtranslate.is_language_model
+        self._prompted = settings.backtranslate.is_language_model
         self._model = _model(settings)
         self._calibration = None
-        if not (url or self._prompted):
+        if not (settings.judge.of_pairs or self._prompted):
             self._calibration = JudgeFolder.of(settings.backtranslate.model).calibration
 
     def __call__(self, written: pa.Table) -> pa.Table:
@@ -66,8 +66,8 @@ class _Model(Protocol):
 
 
 def _model(settings: Settings) -> _Model:
-    if url := settings.judge.server:
-        return _Asked(Rater(url, settings.judge))
+    if settings.judge.of_pairs:
+        return _Asked(Rater(settings.judge, SENSIBLE))
     options = settings.backtranslate
     folder = JudgeFolder.of(options.model)
     if options.is_language_model:

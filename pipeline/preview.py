@@ -149,7 +149,7 @@ def _curate(
     if len(rows) > size:
         _timed(stages, rows[: min(size, WARMING_ROWS)], quiet)  # it loads the models
     done, seconds = _timed(stages, rows[:size], setup)
-    if seconds > QUICK_SECONDS or len(rows) < 10 * size:
+    if seconds > QUICK_SECONDS or setup.settings.judge.of_sentences or len(rows) < 10 * size:
         return done, SCORED.empty_table(), seconds / size
     more, longer = _timed(stages, rows, quiet)
     return done, stacked(SCORED, more.kept()), max(longer - seconds, 0) / (len(rows) - size)

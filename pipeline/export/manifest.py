@@ -42,7 +42,7 @@ def describe(plan: Plan, *, paired: bool) -> dict[str, Any]:
     settings = plan.settings
     ran = [stage for stage in plan.stages.values() if paired or not stage.pairs]
     tables = {stage.table_name for stage in ran}
-    if paired and settings.judge.server:
+    if (paired and settings.judge.of_pairs) or ("quality" in tables and settings.judge.of_sentences):
         tables.add("judge")
     applied = {name: _applied(table) for name, table in settings.tables() if name in {*tables, EXPORT}}
     if settings.per_source:

@@ -98,7 +98,7 @@ class Eraser:
     def _erase_derived(self) -> None:
         root = self.store.root
         contexts, retrievers = ContextCache(root / CONTEXTS), retriever_folders(root)
-        holds_texts = contexts.files() or retrievers
+        holds_texts = contexts.files() or contexts.of_sentences.files() or retrievers
         gone_ids: list[str] = []
         gone_texts, left_texts = set(), set()
         for batch, gone, left in self._sorted_rows():
@@ -132,6 +132,7 @@ class Eraser:
         contexts.rewrite(
             lambda rows: blank_forgotten(rows.filter(pc.is_in(rows["text"], left)), self.tombstones)
         )
+        contexts.of_sentences.rewrite(lambda rows: rows.filter(pc.is_in(rows["text"], left)))
         prune_export(self.store, pruned)
         (root / REPORT).unlink(missing_ok=True)
         for name in (KEPT, REJECTED):

@@ -1,17 +1,17 @@
-"""The settings of a large model that judges pairs in place of the bundled judge."""
+"""The settings of a large model that judges pairs or sentences in place of the bundled models."""
 
 from dataclasses import dataclass, field
-from typing import ClassVar
+from typing import ClassVar, Literal
 
 from caifeng.models.llm.options import ServerOptions
 
 KEY_VARIABLE = "CAIFENG_JUDGE_API_KEY"  # not the generator's, whose server may be someone else's
-MOST_PAIRS = 100
+MOST_PER_REQUEST = 100
 
 
 @dataclass(frozen=True, kw_only=True)
 class JudgeOptions(ServerOptions):
-    """Let a large model score the pairs, in place of the bundled judge."""
+    """Let a large model score the pairs or the sentences, in place of the bundled models."""
 
     key_variable: ClassVar[str] = KEY_VARIABLE
 
@@ -20,11 +20,22 @@ class JudgeOptions(ServerOptions):
     server: str | None = field(
         default=None, metadata={"help": f"URL of an OpenAI-compatible server; its key is ${KEY_VARIABLE}."}
     )
-    pairs: int = field(default=20, metadata={"help": "About how many pairs go in one request."})
+    scores: Literal["pairs", "sentences", "both"] = field(
+        default="pairs", metadata={"help": "What it scores: pairs, sentences (for quality), or both."}
+    )
+    per_request: int = field(default=20, metadata={"help": "About how many of them go in one request."})
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.model_name and not self.server:
-            raise ValueError("model_name needs server, the URL to ask")
-        if not 1 <= self.pairs <= MOST_PAIRS:
-            raise ValueError(f"pairs must lie between 1 and {MOST_PAIRS}")
+        if (self.model_name or self.scores != "pairs") and not self.server:
+            raise ValueError("a large model needs server, the URL to ask")
+        if not 1 <= self.per_request <= MOST_PER_REQUEST:
+            raise ValueError(f"per_request must lie between 1 and {MOST_PER_REQUEST}")
+
+    @property
+    def of_pairs(self) -> bool:
+        return bool(self.server) and self.scores != "sentences"
+
+    @property
+    def of_sentences(self) -> bool:
+        return self.scores != "pairs"

@@ -7,6 +7,7 @@ from typing import Any
 from caifeng import CaifengError
 from caifeng.pipeline.settings import Settings
 from caifeng.pipeline.settings.validation import suggest
+from caifeng.pipeline.stages.asked_quality import ASKED_QUALITY
 from caifeng.pipeline.stages.backtranslate import BACKTRANSLATE
 from caifeng.pipeline.stages.clean import CLEAN
 from caifeng.pipeline.stages.decontaminate import DECONTAMINATE, DECONTAMINATE_PAIRS
@@ -38,6 +39,8 @@ STAGES = (
 def all_stages(settings: Settings) -> list[Stage]:
     """The built-in stages, with the user's own in their places."""
     stages = list(STAGES)
+    if settings.judge.of_sentences:
+        stages[stages.index(QUALITY)] = ASKED_QUALITY
     taken = {IMPORT, RAW, EXPORT, *(stage.name for stage in STAGES)}
     last: dict[str, str] = {}  # for each stage, the latest of the user's stages that was put after it
     for name, own in settings.stages.items():

@@ -1,6 +1,7 @@
 """The contexts that generators wrote and judges scored, kept so that none is made or paid for twice."""
 
 from collections.abc import Callable
+from functools import cached_property
 from pathlib import Path
 
 import pyarrow as pa
@@ -29,6 +30,11 @@ class ContextCache:
     def __init__(self, folder: Path | None = None, *, read_only: bool = False) -> None:
         self._folder, self._read_only = folder, read_only
         self._tables: dict[str, list[pa.Table]] = {}
+
+    @cached_property
+    def of_sentences(self) -> "ContextCache":
+        """The same for a large model's scores of sentences, which hold no contexts."""
+        return ContextCache(self._folder and self._folder / "sentences", read_only=self._read_only)
 
     def read(self, signature: str, schema: pa.Schema = CANDIDATES) -> pa.Table:
         """The cast gives candidates that were saved by project format 1 an empty `verdict`."""

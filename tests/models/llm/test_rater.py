@@ -1,12 +1,15 @@
-"""A mock OpenAI-compatible server as the judge of pairs."""
+"""A mock OpenAI-compatible server as the judge of pairs and of sentences."""
 
 import re
 
+import pyarrow.parquet as pq
 import pytest
 
 from caifeng import CaifengError
+from caifeng.filters.quality.filter import REASONS
 from caifeng.models.llm.rater import ratings_in
-from caifeng.pipeline import Project
+from caifeng.pipeline import Project, curate
+from caifeng.pipeline.explain import explain
 from caifeng.pipeline.settings.judge import JudgeOptions
 
 
@@ -95,6 +98,60 @@ def test_it_gets_its_own_key_and_not_the_generators(project, mock_server, monkey
     assert mock_server.headers[-1]["authorization"] == "Bearer sk-judge-0123"
 
 
-def test_a_name_without_a_server_is_refused():
+@pytest.mark.parametrize("options", [{"model_name": "big"}, {"scores": "both"}])
+def test_a_judge_without_a_server_is_refused(options):
     with pytest.raises(ValueError, match="needs server"):
-        JudgeOptions(model_name="big")
+        JudgeOptions(**options)
+
+
+def sentences_in(body):
+    return re.findall(r"^\d+\. 「(.*)」$", body["messages"][0]["content"], re.MULTILINE)
+
+
+def likes_film_talk(body):
+    scores = [90 if "电影" in sentence else 20 for sentence in sentences_in(body)]
+    return said("\n".join(f"{number}: {score}" for number, score in enumerate(scores, 1)))
+
+
+@pytest.fixture
+def of_sentences(project, mock_server):
+    mock_server.answer = likes_film_talk
+    project.settings = project.settings.changed("judge", {"scores": "sentences"})
+    project.settings = project.settings.changed("quality", {"threshold": 0.5})
+    return project
+
+
+def test_it_scores_sentences_for_quality_once(of_sentences, mock_server, sentences, exported):
+    funnel = of_sentences.update(["backtranslate"])
+    [row] = exported(of_sentences.root, "sentences")
+    assert (row["text"], row["quality"]) == (sentences[1], pytest.approx(0.9))
+    assert set(funnel["quality"].reasons) <= set(REASONS)
+    assert '"big"' in (of_sentences.root / "export/manifest.json").read_text("utf-8")
+    step = explain(sentences[1], of_sentences, skip=["backtranslate"]).pieces[0].steps[4]
+    assert step.evidence == "score 0.90 from big, threshold 0.5"
+    of_sentences.settings = of_sentences.settings.changed("quality", {"threshold": 0.1})
+    of_sentences.update()  # the bundled judge scores the pairs
+    assert len(exported(of_sentences.root, "sentences")) == len(sentences)
+    assert len(mock_server.bodies) == 1
+
+
+def test_a_sentence_that_it_will_not_score_is_dropped_alone(of_sentences, mock_server, sentences):
+    mock_server.answer = lambda body: (
+        said("我不想说") if sentences[0] in sentences_in(body) else likes_film_talk(body)
+    )
+    done = curate(sentences, of_sentences.settings.changed("quality", {"threshold": 0}))
+    assert done.rejected[["text", "reason"]].to_numpy().tolist() == [[sentences[0], "unjudged"]]
+
+
+def test_a_forgotten_sentence_leaves_the_cached_scores(of_sentences, mock_server, sentences):
+    of_sentences.update(["backtranslate"])
+    of_sentences.forget(texts=[sentences[0]])
+    [part] = of_sentences.root.glob("cache/contexts/sentences/*/*.parquet")
+    assert set(pq.read_table(part)["text"].to_pylist()) == set(sentences[1:])
+    assert len(mock_server.bodies) == 1
+
+
+def test_a_preview_pays_only_for_its_sample(of_sentences, mock_server, write_rows):
+    rows = write_rows("many.parquet", [f"这部电影我看了{count}遍还是很喜欢" for count in range(200)])
+    of_sentences.preview([rows], skip=["backtranslate"], sample=5)
+    assert sum(len(sentences_in(body)) for body in mock_server.bodies) == 5

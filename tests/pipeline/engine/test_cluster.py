@@ -152,7 +152,7 @@ def test_a_killed_worker_and_a_killed_node_change_nothing(cluster, make, tmp_pat
 
             yield advance
 
-    monkeypatch.setattr("caifeng.pipeline.stages.candidates.SAVED_TOGETHER", 1)
+    monkeypatch.setattr("caifeng.pipeline.stages.tasks.SAVED_TOGETHER", 1)
     local = make("local")
     spread = make("spread", progress=KillingANode(), ray=cluster.address, stages=[fatal])
     assert spread.update()["backtranslate"] == local.update()["backtranslate"]

@@ -17,7 +17,7 @@ from caifeng import CaifengError
 from caifeng.atomic import draft_of
 from caifeng.models.inference.dialogue_model import DialogueModel
 from caifeng.pipeline import Project
-from caifeng.pipeline.stages import candidates
+from caifeng.pipeline.stages import tasks
 
 SETTINGS = "[export]\nshard_rows = 5\n[backtranslate]\nmin_score = 0\ncandidates = 2"
 
@@ -118,7 +118,7 @@ def test_generation_carries_on_where_it_stopped(tmp_path, unbroken, recovers, mo
         written.extend(texts)
         return write(model, direction, texts, *rest)
 
-    monkeypatch.setattr(candidates, "SAVED_TOGETHER", 3)
+    monkeypatch.setattr(tasks, "SAVED_TOGETHER", 3)
     monkeypatch.setattr(DialogueModel, "write", stopping)
     monkeypatch.setattr("caifeng.pipeline.threads.default_workers", lambda: 1)
     stop = True
