@@ -16,11 +16,11 @@ from caifeng import CaifengError
 from caifeng.atomic import replacing
 from caifeng.models.framing import Framing
 from caifeng.models.vocabulary import Direction, Vocabulary
-from caifeng.models.weights import Weights, floats, rounded, split
+from caifeng.models.weights import SCALE, Weights, floats, rounded, split
 
 BUNDLED = Path(__file__).parent / "data" / "bundled"
 CONFIG, WEIGHTS, GRAPH = "model.json", "weights.safetensors", "step.onnx"
-INT8_GRAPH = "step-int8.onnx"  # of a packed model: the same step, faster and a little less exact
+INT8_GRAPH = "step-int8.onnx"  # of a BERT: the same step, faster and a little less exact
 FORMAT = 2
 PACKED_BYTES = 45_000_000  # in one file of a model that is packed for a repository
 NO_NETWORK = "none"  # the architecture of a system that has no network; its weights and graph are empty
@@ -153,9 +153,14 @@ class ModelFolder:
         return floats(self.stored_weights())
 
     def stored_weights(self) -> Weights:
-        """As they lie in the files. Those of a packed model are what its graph in 8 bits takes."""
+        """As they lie in the files."""
         files = map(safetensors.numpy.load_file, self._weight_paths())
         return {name: value for file in files for name, value in file.items()}
+
+    def rounded_weights(self) -> Weights:
+        """What the graph in 8 bits takes. A packed model has them stored."""
+        stored = self.stored_weights()
+        return stored if any(name.endswith(SCALE) for name in stored) else rounded(stored, tuned=True)
 
     def graphs(self) -> dict[str, bytes]:
         """By their file names."""

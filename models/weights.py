@@ -13,14 +13,20 @@ def is_rounded(shape: tuple[int, ...]) -> bool:
     return len(shape) == 2 and min(shape) >= MIN_ROUNDED
 
 
-def rounded(weights: Weights) -> Weights:
-    """Large matrices in 8-bit integers with their scales, and the rest in float32."""
+def rounded(weights: Weights, *, tuned: bool = False) -> Weights:
+    """Large matrices in 8-bit integers with their scales, and the rest in float32.
+
+    Weights that were `tuned` from rounded ones mostly lie nearest to where they began. So they go up or down
+    by a seeded chance, which keeps their small changes on average.
+    """
     result: Weights = {}
-    for name, value in weights.items():
+    random = np.random.default_rng(0)
+    for name, value in sorted(weights.items()):
         value = value.astype(np.float32)
         if is_rounded(value.shape):
             scales = np.maximum(np.abs(value).max(1), 1e-12) / STEPS
-            result |= {name: np.rint(value / scales[:, None]).astype(np.int8), name + SCALE: scales}
+            steps = value / scales[:, None] + (random.random(value.shape, np.float32) if tuned else 0.5)
+            result |= {name: np.floor(steps).clip(-STEPS, STEPS).astype(np.int8), name + SCALE: scales}
         else:
             result[name] = value
     return result

@@ -13,7 +13,7 @@ from caifeng import CaifengError
 from caifeng.models.batches import padded
 from caifeng.models.folder import INT8_GRAPH, ModelFolder
 from caifeng.models.inference.decoding import TINY, Decoding, decode
-from caifeng.models.inference.runtime import OnnxRuntime, batch_size, best_runtime, has_gpu
+from caifeng.models.inference.runtime import batch_size, best_runtime, has_gpu
 from caifeng.models.inference.step import Runtime, to_numpy
 from caifeng.models.vocabulary import PAD, VERDICT, Direction
 
@@ -49,7 +49,7 @@ class DialogueModel:
         if has_gpu() or not (folder.path / INT8_GRAPH).is_file():
             return cls(folder)
         # Padding moves the last bits of a sum, and rounding to 8 bits can blow that up.
-        return cls(folder, OnnxRuntime(folder, int8=True), pad=False)
+        return cls(folder, best_runtime(folder, int8=True), pad=False)
 
     def write(
         self, direction: Direction, sources: Sequence[str], how: Decoding, floor: float = -np.inf

@@ -32,7 +32,7 @@ class OnnxRuntime(NetworkRuntime):
     def __init__(self, model: ModelFolder, *, int8: bool = False) -> None:
         import onnxruntime as ort
 
-        graph, weights = (INT8_GRAPH, model.stored_weights()) if int8 else (GRAPH, model.weights())
+        graph, weights = (INT8_GRAPH, model.rounded_weights()) if int8 else (GRAPH, model.weights())
         # The session does not keep these alive.
         self._weights = {
             name: ort.OrtValue.ortvalue_from_numpy(value)
@@ -52,8 +52,8 @@ class OnnxRuntime(NetworkRuntime):
 class TwoWays:
     """A network for each direction. The rows of one step all go the same way."""
 
-    def __init__(self, model: ModelFolder) -> None:
-        self._runtimes = {way: best_runtime(model.facing(way)) for way in Direction}
+    def __init__(self, model: ModelFolder, *, int8: bool = False) -> None:
+        self._runtimes = {way: best_runtime(model.facing(way), int8=int8) for way in Direction}
 
     def empty_cache(self, rows: int) -> Cache:
         return self._runtimes[Direction.FORWARD].empty_cache(rows)
@@ -80,11 +80,11 @@ def batch_size(on_cpu: int) -> int:
     return on_cpu * GPU_SCALE if has_gpu() else on_cpu
 
 
-def best_runtime(model: ModelFolder) -> NetworkRuntime | TwoWays:
+def best_runtime(model: ModelFolder, *, int8: bool = False) -> NetworkRuntime | TwoWays:
     if "backward" in model.parts:
-        return TwoWays(model)
+        return TwoWays(model, int8=int8)
     if has_gpu():
         from caifeng.models.inference.torch_runtime import TorchRuntime
 
         return TorchRuntime(model, "cuda")
-    return OnnxRuntime(model)
+    return OnnxRuntime(model, int8=int8)

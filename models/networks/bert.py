@@ -75,6 +75,12 @@ class BertBody(Reader):
         self.first_norm = nn.LayerNorm(shape.width, EPSILON)
         self.layers = nn.ModuleList(Layer(shape) for _ in range(shape.layers))
 
+    def freeze(self, layers: int) -> None:
+        """The lowest layers need little change, and without them an update is up to half as fast again."""
+        if layers:
+            for part in (self.embedding, self.places, self.sides, self.first_norm, self.layers[:layers]):
+                part.requires_grad_(False)
+
     def empty_cache(self, batch: int) -> list[Tensor]:
         rows = torch.arange(batch, device=self.embedding.device)
         size = batch, self.embedding.shape[1] // HEAD, 0, HEAD

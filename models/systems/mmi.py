@@ -12,7 +12,7 @@ from caifeng.models.vocabulary import Direction
 
 
 def open_mmi(folder: ModelFolder, decoding: Decoding, rerank: RerankOptions) -> Responder:
-    model, weight = DialogueModel(folder), rerank.mmi_weight
+    model, weight = DialogueModel.quick(folder), rerank.mmi_weight
 
     def reply(sources: Sequence[str]) -> list[list[str]]:
         written = model.write(Direction.FORWARD, sources, decoding)

@@ -34,7 +34,7 @@ def train(job: TrainingJob) -> ModelFolder:
 
 
 def open_predicted_length(folder: ModelFolder, decoding: Decoding, rerank: RerankOptions) -> Responder:
-    model, weights = DialogueModel(folder), folder.array()
+    model, weights = DialogueModel.quick(folder), folder.array()
 
     def reply(sources: Sequence[str]) -> list[list[str]]:
         predicted = _bags(folder.vocabulary, sources) @ weights

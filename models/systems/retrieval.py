@@ -20,7 +20,7 @@ def train(job: TrainingJob) -> ModelFolder:
 
 
 def scorer(folder: ModelFolder) -> Scorer:
-    model = DialogueModel(folder)
+    model = DialogueModel.quick(folder)
     return lambda sources, texts: model.score(Direction.BACKWARD, texts, list(map(last_turn, sources)))
 
 

@@ -48,7 +48,7 @@ def train(job: TrainingJob) -> ModelFolder:
 def refiner(
     folder: ModelFolder, decoding: Decoding, retrieve: Callable[[Sequence[str]], list[list[str]]]
 ) -> Responder:
-    write = writer(DialogueModel(folder), decoding)
+    write = writer(DialogueModel.quick(folder), decoding)
     return lambda sources: write(
         [hinted(s, found[0]) for s, found in zip(sources, retrieve(sources), strict=True)]
     )

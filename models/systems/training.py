@@ -50,7 +50,8 @@ class Training:
 
     @cached_property
     def start(self) -> ModelFolder | None:
-        return ModelFolder.open(self.recipe.start) if self.recipe.start else None
+        wanted = self.recipe.start and find_system(self.system).neural
+        return ModelFolder.open(self.recipe.start) if wanted else None
 
     def run(self, output: Path, report: Report = lambda name, share, position: None) -> ModelFolder:
         """Train into `output`. After a stop, the same call goes on; after the end, it does nothing."""
@@ -70,7 +71,7 @@ class Training:
         if not self.rounds.rounds and find_system(self.system).iterated:
             raise CaifengError(f"{self.system} needs a round or more. Raise --rounds.")
         if not (self.rounds.initial or self.recipe.start):
-            raise CaifengError("with --initial 0 there is no model to begin with. Give --start too.")
+            raise CaifengError("with --initial 0 there is no model to begin with. Give --start bundled.")
         self._check_data()
         self._check_models()
 

@@ -20,7 +20,7 @@ from caifeng.models.systems.system import (
     writer,
 )
 from caifeng.models.train.job import TrainingJob
-from caifeng.models.vocabulary import SEPARATOR, Direction
+from caifeng.models.vocabulary import SEPARATOR
 
 
 @dataclass
@@ -43,15 +43,13 @@ def train_language(job: TrainingJob) -> ModelFolder:
 
 
 def open_language_model(folder: ModelFolder, decoding: Decoding, rerank: RerankOptions) -> Responder:
-    write = writer(DialogueModel(folder), decoding)
+    write = writer(DialogueModel.quick(folder), decoding)
     return lambda sources: write([""]) * len(sources)
 
 
 def train(job: TrainingJob) -> ModelFolder:
     share = 1 / max(1, count_missing(job, WEIGHTED))
     model = given_or_trained(job, TRANSFORMER, share)
-    if model.is_bert and not job.start:  # the language model gets its shape, too large to learn afresh
-        job = replace(job, start=model.facing(Direction.FORWARD))
     return replace(
         model, parts=model.parts | {"language-model": given_or_trained(job, LANGUAGE_MODEL, share)}
     )

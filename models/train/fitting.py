@@ -10,6 +10,7 @@ from caifeng import CaifengError
 from caifeng.models.batches import Task
 from caifeng.models.folder import GRAPH, ModelFolder, Shape
 from caifeng.models.networks.architectures import new_network
+from caifeng.models.networks.bert import BertBody
 from caifeng.models.networks.graph import export_graph
 from caifeng.models.networks.network import Network
 from caifeng.models.train.position import Position
@@ -30,6 +31,8 @@ def first_network(
         set_weights(network, start.weights())
     elif recipe.embeddings:
         _borrow_embeddings(network, vocabulary, recipe.embeddings)
+    if isinstance(network, BertBody):
+        network.freeze(shape.layers // 2 if recipe.frozen is None else recipe.frozen)
     return network
 
 
@@ -60,12 +63,9 @@ def fit_network(
 
 
 def graphs_of(architecture: str, shape: Shape, start: ModelFolder | None) -> dict[str, bytes]:
-    """A graph holds no weights, and exporting one takes many seconds, so that of `start` is reused.
-
-    Its graph in 8 bits is not: rounding would undo the small changes of a tuning.
-    """
+    """A graph holds no weights, and exporting one takes many seconds, so those of `start` are reused."""
     if start and (start.architecture, start.shape) == (architecture, shape):
-        return {GRAPH: (start.path / GRAPH).read_bytes()}
+        return start.graphs()
     return {GRAPH: export_graph(architecture, shape)}
 
 

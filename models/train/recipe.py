@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal, Self
 
-NO_COPY, REAL_SHARE = 3, 0.5  # in rounds, unless they are set or the form is bare
+NO_COPY, REAL_SHARE, DROP = 3, 0.5, 0.5  # in rounds, unless they are set or the form is bare
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,7 +20,11 @@ class Recipe:
     epochs: float = field(default=20, metadata={"help": "Most passes over the pairs."})
     patience: int = field(default=5, metadata={"help": "Stop after this many checks with no gain."})
     start: Path | None = field(
-        default=None, metadata={"help": "Start from this model folder, or from `bundled`."}
+        default=None,
+        metadata={"help": "A model folder, `bundled` or `nothing`. Unset: bundled, unless a size is given."},
+    )
+    frozen: int | None = field(
+        default=None, metadata={"help": "Lowest layers of a bundled start that do not learn. Unset: half."}
     )
     embeddings: str | None = field(
         default=None, metadata={"help": "Start a new network's embeddings from this Hugging Face BERT."}
@@ -30,7 +34,7 @@ class Recipe:
     step_tokens: int = field(default=6144, metadata={"help": "Tokens in one update."})
     backward: float = field(default=0.65, metadata={"help": "Share of pairs read from response to context."})
     sentence_share: float = field(
-        default=0.3, metadata={"help": "multi-task: share of sentences in training."}
+        default=0.3, metadata={"help": "multi-task, --trial: the corpus's share of training."}
     )
     pool: int = field(
         default=20_000, metadata={"help": "poly-encoder: most candidate replies. phrase-based: most pairs."}
@@ -46,6 +50,8 @@ class Recipe:
             raise ValueError("budgets, patience, rate and sizes are above 0, and seed is below 2**32")
         if not (0 <= self.cooldown <= 1 and 0 <= self.backward <= 1 and 0 <= self.gold <= 1):
             raise ValueError("cooldown, backward and gold are shares, from 0 to 1")
+        if (self.frozen or 0) < 0:
+            raise ValueError("frozen is 0 or more")
         if not 0 < self.sentence_share < 1:
             raise ValueError("sentence_share lies between 0 and 1")
 
@@ -65,7 +71,7 @@ class Rounds:
         default=None, metadata={"help": "Rounds of back-translation on the sentences."}
     )
     bare: bool = field(
-        default=False, metadata={"help": "The paper's form: keep parroting pairs, and keep every round."}
+        default=False, metadata={"help": "The paper's form: keep every written pair, and every round."}
     )
     initial: float = field(
         default=0.5, metadata={"help": "Share of the budget spent before round 1; may be 0 with --start."}
@@ -83,14 +89,17 @@ class Rounds:
     real: float | None = field(
         default=None, metadata={"help": f"Share of real pairs in a phase: {REAL_SHARE}, or with --bare 0."}
     )
-    drop: float = field(default=0, metadata={"help": "Drop this share of written pairs, the lowest ranked."})
+    drop: float | None = field(
+        default=None,
+        metadata={"help": f"Share of written pairs that the judge drops: {DROP}, or with --bare 0."},
+    )
 
     def __post_init__(self) -> None:
         if not (0 <= (self.rounds or 0) <= 100 and self.phase_pairs >= 20 and self.blocked_ngram >= 0):
             raise ValueError("rounds is 0 to 100, phase_pairs 20 or more, and no_copy 0 or more")
         if not (self.phase_epochs > 0 and self.phase_rate > 0):
             raise ValueError("phase_epochs and phase_rate are above 0")
-        if not all(0 <= share < 1 for share in (self.initial, self.real_share, self.drop)):
+        if not all(0 <= share < 1 for share in (self.initial, self.real_share, self.dropped_share)):
             raise ValueError("initial, real and drop are shares, from 0 to below 1")
 
     @property
@@ -104,3 +113,9 @@ class Rounds:
         if self.real is None:
             return 0 if self.bare else REAL_SHARE
         return self.real
+
+    @property
+    def dropped_share(self) -> float:
+        if self.drop is None:
+            return 0 if self.bare else DROP
+        return self.drop

@@ -3,6 +3,7 @@ from typing import Annotated, Any
 
 import typer
 
+from caifeng import CaifengError
 from caifeng.models.folder import Shape
 from caifeng.models.framing import Framing
 from caifeng.models.systems.system import RerankOptions
@@ -21,6 +22,9 @@ def compare(
     system: Annotated[
         list[str] | None, typer.Option(help="Systems to compare, with commas between; by default nearly all.")
     ] = None,
+    trial: Annotated[
+        bool, typer.Option("--trial", help="In place of systems: does the corpus of -p help the Transformer?")
+    ] = False,
     items: Annotated[int, typer.Option(min=1, help="Score on this many pairs of each set.")] = 500,
     sentences: options.SentencesOption = None,
     project: options.CorpusOption = None,
@@ -34,7 +38,12 @@ def compare(
     """Train each system on the same budget, and score them all. Repeat it to go on after a stop."""
     files = training_files(pairs, blend, sentences, project, given, format, encoding)
     names = options.split_names(system)
-    results, budget = comparison.compare(files, on, output, names, items, flags, terminal.Bars())
+    if trial and names:
+        raise CaifengError("--trial chooses its own systems. Leave out --system.")
+    if trial:
+        results, budget = comparison.try_corpus(files, on, output, items, flags, terminal.Bars())
+    else:
+        results, budget = comparison.compare(files, on, output, names, items, flags, terminal.Bars())
     if as_json:
         terminal.print_json({"budget": budget, "sets": results})
         return
@@ -42,6 +51,7 @@ def compare(
         terminal.say(name)
         for headers, rows in (
             page.figures_table({name: result}, brief=True),
+            page.differences_table({name: result}),
             page.recall_table({name: result}),
         ):
             if rows:

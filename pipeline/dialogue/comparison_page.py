@@ -10,12 +10,13 @@ from typing import Any
 
 from caifeng.atomic import replacing
 from caifeng.models.metrics.evaluator import LABELS
+from caifeng.pipeline.dialogue.corpus_trial import CONTROL, DIST_2_RATIO
 
 FILES = "results.md", "results.json", "plot.png"
 SCORES = "scores"  # the folder of each system's own results, which is written before those files
 SAMPLES, BRIEF_FIGURES = 5, 5
 SHAPES = "os^vDPX"
-DIGITS = {"bleu_2": 2, "ent_4": 2, "length": 1}
+DIGITS = {"bleu_2": 2, "ent_4": 2, DIST_2_RATIO: 2, "length": 1}
 
 Results = Mapping[str, dict[str, Any]]  # by set of pairs
 Table = tuple[list[str], list[list[str]]]
@@ -38,6 +39,18 @@ def figures_table(results: Results, *, brief: bool = False) -> Table:
         for system, own in result["systems"].items()
     ]
     return ["pairs", "system", "minutes", *(LABELS[key] for key in keys)], rows
+
+
+def differences_table(results: Results) -> Table:
+    """For a trial of a corpus: each system beside the control, with paired intervals."""
+    keys = "bleu_2", "adver", "parroting"
+    rows = [
+        [name, system, *(_cell(own["difference"], key, True) for key in (DIST_2_RATIO, *keys))]
+        for name, result in results.items()
+        for system, own in result["systems"].items()
+        if "difference" in own
+    ]
+    return ["pairs", f"against {CONTROL}", "Dist-2, times", *(f"{LABELS[key]}, plus" for key in keys)], rows
 
 
 def recall_table(results: Results) -> Table:
@@ -71,6 +84,8 @@ def markdown(results: Results, budget: str) -> str:
         _table(*figures_table(results)),
         "![Diversity against relevance](plot.png)",
     ]
+    if (against := differences_table(results))[1]:
+        blocks += ["## What the corpus adds", _table(*against)]
     if (recalls := recall_table(results))[1]:
         blocks += ["## Retrievers", _table(*recalls)]
     for name, result in results.items():

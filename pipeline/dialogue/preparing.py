@@ -15,7 +15,7 @@ from caifeng.filters.toxicity import Toxicity
 from caifeng.models.batches import Pairs, Task
 from caifeng.models.framing import HINT_CHARS, Framing
 from caifeng.models.vocabulary import MAX_CHARS
-from caifeng.pipeline.readers import ReadOptions, open_inputs
+from caifeng.pipeline.readers import ReadOptions, open_inputs, read_pairs
 from caifeng.pipeline.readers.limits import CHUNK_ROWS
 
 MIN_CHARS = 2
@@ -77,6 +77,13 @@ def gold_fact(knowledge: str, response: str) -> str:
         lead = "".join(f"{head.split('（')[0]} " for head in heads if head != "Information")
         offered += [(lead + piece)[:HINT_CHARS] for piece in re.findall("[^。！？]+[。！？]?", value)]
     return max(offered, key=lambda fact: (sum(map(fact.__contains__, bigrams)), bool(fact)))
+
+
+def exported_task(project: Path) -> Task:
+    """The pairs of the project's export, less its held-out splits."""
+    if not (shards := sorted((project / "export" / "pairs").glob("train-*.parquet"))):
+        raise CaifengError(f"{project} has exported no pairs. Run: caifeng run -p {project}")
+    return replace(real_task(read_pairs(shards), Framing()), real=False)
 
 
 def read_sentences(files: Sequence[Path], project: Path | None, encoding: str | None) -> list[str]:

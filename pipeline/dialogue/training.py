@@ -21,6 +21,9 @@ from caifeng.pipeline.dialogue.preparing import read_sentences, real_task
 from caifeng.pipeline.progress import Progress
 from caifeng.pipeline.readers import read_pairs
 
+NOTHING = Path("nothing")  # as --start
+OF_A_NEW_NETWORK = ("width", "layers", "inner", "vocabulary", "embeddings")
+
 
 @dataclass(frozen=True, kw_only=True)
 class TrainingFiles:
@@ -40,7 +43,7 @@ def train(
 ) -> ModelFolder:
     """Train the named system, or else that of --start, or else the Transformer."""
     if name is None:
-        name = ModelFolder.open(flags["start"]).system if flags.get("start") else TRANSFORMER.name
+        name = ModelFolder.open(start).system if (start := _start(flags, [])) else TRANSFORMER.name
     system = find_system(name)
     require("train", f"training {system.name}", *system.libraries)
     _refuse_unread(system, flags)
@@ -64,12 +67,15 @@ def _refuse_unread(system: System, flags: Flags) -> None:
 
 def from_settings(files: TrainingFiles, flags: Flags) -> Training:
     """A training's settings, with no data yet: the flags, over what the model of --start was made with."""
-    recipe, given = overridden(Recipe(), flags), [ModelFolder.open(path) for path in files.given]
+    given = [ModelFolder.open(path) for path in files.given]
+    recipe = replace(overridden(Recipe(), flags), start=_start(flags, given))
     start = ModelFolder.open(recipe.start) if recipe.start else None
     if recipe.steps and flags.get("minutes") is not None:
         raise CaifengError("--steps is a budget in place of --minutes. Give one of them.")
     if start and recipe.embeddings:
         raise CaifengError(f"{start.path} has its own embeddings. Leave out --embeddings or --start.")
+    if recipe.frozen is not None and not (start and start.is_bert and recipe.frozen < start.shape.layers):
+        raise CaifengError("--frozen needs a bundled start with more layers than that. Leave it out.")
     for model in models_to_match(start, given):
         differing = {name for name, size in vars(model.shape).items() if flags.get(name) != size}
         if sizes := flagged(differing - {"codes"}, flags):
@@ -83,6 +89,15 @@ def from_settings(files: TrainingFiles, flags: Flags) -> Training:
         framing=overridden(start.framing if start else Framing(), flags),
         rounds=overridden(Rounds(), flags),
     )
+
+
+def _start(flags: Flags, given: Sequence[ModelFolder]) -> Path | None:
+    """Unless it is named, the bundled model, if the flags and the given models leave room for that."""
+    if (named := flags.get("start")) is not None:
+        return None if named == NOTHING else Path(named)
+    if flagged(OF_A_NEW_NETWORK, flags) or not all(model.is_bert for model in models_to_match(None, given)):
+        return None
+    return Path("bundled")
 
 
 def with_data(

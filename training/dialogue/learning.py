@@ -37,14 +37,6 @@ class Learner:
         self.optimiser = torch.optim.AdamW(network.parameters(), RATE, (0.9, 0.98), fused=True)
         self.dtype = torch.bfloat16 if cpu_has_bfloat16() else torch.float32
 
-    def freeze(self, layers):
-        """The lowest layers need little change, and without them an update is up to half as fast again."""
-        network = self.network
-        if layers:
-            for part in (network.embedding, network.places, network.sides, network.first_norm):
-                part.requires_grad_(False)
-            network.layers[:layers].requires_grad_(False)
-
     def learn(self, groups, rates):
         """One pass, in random order. The rate goes from the first to the second of these shares of RATE."""
         random = np.random.default_rng(self.steps)

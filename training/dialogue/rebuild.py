@@ -116,7 +116,7 @@ def train(learner, groups, stages, checkpoint):
             one for name, count in stage.groups.items() for one in itertools.islice(streams[name], count)
         ]
         if number > done:
-            learner.freeze(stage.frozen)
+            learner.network.freeze(stage.frozen)
             learner.learn(drawn, stage.rates)
             with replacing(checkpoint) as file:
                 torch.save((number, learner.state()), file)

@@ -8,11 +8,14 @@ from caifeng import CaifengError
 from caifeng.models.batches import Pairs, Task
 from caifeng.models.folder import ModelFolder
 from caifeng.models.inference.dialogue_model import DialogueModel
+from caifeng.models.inference.judge import Judge
+from caifeng.models.judge_folder import JudgeFolder
 from caifeng.models.train.recipe import Recipe, Rounds
 from caifeng.models.vocabulary import MARK, Direction
 
 pytest.importorskip("torch")
-from caifeng.models.systems import rounds
+from caifeng.models.systems import checks
+from caifeng.models.systems import phases as phase_module
 from caifeng.models.systems.training import Training
 from caifeng.models.train import trainer
 from caifeng.models.train.job import TrainingJob
@@ -108,16 +111,16 @@ def test_by_default_a_phase_drops_parroting_pairs_and_mixes_in_real_ones(phases,
     def parrot_every_cat(respond, sources, workers):
         return [source if "猫" in source else "哪里" for source in sources]
 
-    monkeypatch.setattr(rounds, "best_replies", parrot_every_cat)
+    monkeypatch.setattr(phase_module, "best_replies", parrot_every_cat)
     _, [bare], _ = phases()
-    _, [written, real], _ = phases(bare=False)
+    _, [written, real], _ = phases(bare=False, drop=0)
     assert "猫" in "".join(bare.pairs.responses)
     assert written.pairs.responses == [text for text in bare.pairs.responses if "猫" not in text]
     assert (real.real, real.draws) == (True, written.draws)
 
 
 def test_a_phase_that_only_parrots_trains_nothing(phases, monkeypatch, caplog):
-    monkeypatch.setattr(rounds, "best_replies", lambda respond, sources, workers: list(sources))
+    monkeypatch.setattr(phase_module, "best_replies", lambda respond, sources, workers: list(sources))
     assert len(phases(bare=False)) == 1
     assert "The round 1 backward phase wrote only parroting pairs" in caplog.text
 
@@ -140,7 +143,8 @@ def test_a_round_that_raises_parroting_is_not_kept(
     monkeypatch.setattr(
         TrainingJob, "fit", lambda job, tasks, *rest: seen.extend(tasks) or fit(job, tasks, *rest)
     )
-    monkeypatch.setattr(rounds, "best_replies", answer)
+    monkeypatch.setattr(phase_module, "best_replies", answer)
+    monkeypatch.setattr(phase_module, "judged", lambda judge, writing, texts, *_: [0.0] * len(texts))
     model = replace(
         training,
         real=[Task(Pairs([f"你喜欢{number}吗" for number in range(1000)], ["是我的最爱"] * 1000))],
@@ -160,10 +164,40 @@ def test_no_copy_holds_for_what_a_phase_writes(phases):
     assert not any({*context} & {*response} for context, response in zip(*written.pairs, strict=True))
 
 
-def test_unrelated_and_parroted_contexts_are_dropped_first():
-    texts = ["这部电影的结局我看了三遍才懂"] * 4
-    written = ["这部电影好看吗", "显卡又涨价了", "电影的结局我看了三遍", "你看懂结局了吗"]
-    assert rounds.best_ranked(DialogueModel(ModelFolder.open()), BACKWARD, texts, written, 0.5) == [0, 3]
+@pytest.mark.parametrize(
+    ("writing", "text", "written"),
+    [
+        (
+            BACKWARD,
+            "这部电影的结局我看了三遍才懂",
+            ["显卡又涨价了", "这部电影好看吗？", "电影的结局我看了三遍"],
+        ),
+        (FORWARD, "这部电影好看吗？", ["显卡又涨价了", "前半段还行，后面太拖了", "这部电影好看"]),
+    ],
+)
+def test_by_default_the_judge_drops_the_unrelated_half(writing, text, written):
+    texts, written = [text] * 6, written * 2
+    scores = checks.judged(Judge(JudgeFolder.of()), writing, texts, written, 2)
+    assert phase_module.kept_rows(texts, phase_module.Answers(written, scores, 0), Rounds()) == [1, 4]
+
+
+def test_a_round_that_lowers_sense_is_not_kept(training, faithful, tmp_path, monkeypatch, caplog):
+    contexts = [f"这部电影第{number}集好看吗？" for number in range(100)]
+    replies = iter(["前半段还行，后面太拖了", "显卡又涨价了"])
+    monkeypatch.setattr(
+        phase_module,
+        "best_replies",
+        lambda respond, sources, workers: [next(replies) if len(sources) == 10 else "哪里"] * len(sources),
+    )
+    start = ModelFolder.open(faithful.path / "rounds/0")
+    model = replace(
+        training,
+        real=[Task(Pairs(contexts, ["是我的最爱"] * 100))],
+        recipe=replace(training.recipe, start=start.path, steps=2),
+        rounds=replace(training.rounds, rounds=1, initial=0, bare=False),
+    ).run(tmp_path)
+    assert "Round 1 lowered the sense of held-out replies" in caplog.text
+    assert model.digest == start.digest
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from typer.testing import CliRunner
 
@@ -349,3 +351,38 @@ def test_compare_writes_its_results_and_goes_on_from_them(
     assert "\\<b\\>" in page
     assert f"| mmi | {result['systems']['mmi']['replies'][0]} |" in page
     assert Path("out/plot.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_a_trial_sets_the_corpus_against_real_pairs_alone(standard, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    rows = [
+        f"{context}{place},{response}"
+        for place in PLACES
+        for context, response in zip(ASKED, ANSWERS, strict=True)
+    ]
+    for name, some in {"train.csv": rows[:48], "test.csv": rows[48:]}.items():
+        Path(name).write_text("\n".join(["context,response", *some]), "utf-8")
+    asked = [f"{saying[0]}住哪" for saying in SAYINGS]
+    for name, columns in {
+        "sentences": {"text": SAYINGS},
+        "pairs": {"context": asked, "response": SAYINGS},
+    }.items():
+        Path("work/export", name).mkdir(parents=True)
+        pq.write_table(pa.table(columns), f"work/export/{name}/train-00000.parquet")
+    command = (
+        "compare train.csv --on test.csv -o out -p work --trial --steps 16 --step-tokens 1 --phase-pairs 20"
+    )
+    words = [*command.split(), "--start", str(standard.path), "--json"]
+    done = CliRunner().invoke(build("compare"), words, catch_exceptions=False)
+    systems = json.loads(done.stdout)["sets"]["test"]["systems"]
+    assert list(systems) == ["real-pairs", "with-export", "1-round", "4-rounds", "references"]
+    control, figures = systems["real-pairs"]["figures"], systems["4-rounds"]["figures"]
+    ratio = figures["dist_2"]["value"] / control["dist_2"]["value"]
+    assert systems["4-rounds"]["difference"]["dist_2_ratio"]["value"] == pytest.approx(ratio)
+    assert Path("out/models/4-rounds/rounds/3").is_dir()
+    without, taught = (
+        DialogueModel(ModelFolder.open(Path("out/models", name))).score(FORWARD, asked, SAYINGS).mean()
+        for name in ("real-pairs", "with-export")
+    )
+    assert taught > without
+    assert "What the corpus adds" in Path("out/results.md").read_text("utf-8")

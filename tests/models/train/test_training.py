@@ -1,5 +1,6 @@
 import json
 import random
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -8,8 +9,10 @@ import pytest
 from caifeng import CaifengError
 from caifeng.models.batches import Pairs, Task
 from caifeng.models.folder import ModelFolder
+from caifeng.models.inference.dialogue_model import DialogueModel
 from caifeng.models.train.recipe import Recipe
-from caifeng.models.vocabulary import Vocabulary
+from caifeng.models.vocabulary import Direction, Vocabulary
+from caifeng.pipeline.dialogue.training import TrainingFiles, from_settings
 
 pytest.importorskip("torch")
 from caifeng.models.networks.architectures import ARCHITECTURES
@@ -92,12 +95,25 @@ def test_a_mistyped_option_leaves_the_folder_free(tmp_path, no_graph, train, toy
     assert train(toy_pairs(20), tmp_path / "m", Recipe(steps=1)).history[-1]["reached"]["steps"] == 1
 
 
-def test_it_can_start_from_the_bundled_weights(tmp_path, train, toy_pairs):
-    bundled = ModelFolder.open()
-    model = train(toy_pairs(20), tmp_path, Recipe(start=Path("bundled"), epochs=0.1, step_tokens=2048))
+def test_by_default_it_tunes_the_upper_half_of_the_bundled_model(tmp_path, toy_pairs):
+    bundled, pairs = ModelFolder.open(), toy_pairs(20)
+    training = from_settings(TrainingFiles(pairs=[]), {"steps": 3, "step_tokens": 300, "epochs": 10})
+    model = replace(training, real=[Task(pairs)]).run(tmp_path)
     assert (model.shape, model.history[:-1]) == (bundled.shape, bundled.history)
-    assert 0 < np.abs(model.weights()["embedding"] - bundled.weights()["embedding"]).max() < 0.01
-    assert list(model.graphs()) == ["step.onnx"]  # in 8 bits, it would be the bundled model again
+    before, after = bundled.weights(), model.weights()
+    for layer, tuned in {5: False, 6: True}.items():
+        name = f"layers.{layer}.widen.weight"
+        assert (before[name].astype(np.float16) != after[name]).any() == tuned
+    old, exact, quick = (
+        one.score(Direction.BACKWARD, pairs.responses, pairs.contexts).mean()
+        for one in (DialogueModel.quick(bundled), DialogueModel(model), DialogueModel.quick(model))
+    )
+    assert quick - old == pytest.approx(exact - old, rel=0.5), "rounding must not undo the tuning"
+
+
+@pytest.mark.parametrize("flags", [{"start": Path("nothing")}, {"width": 128}, {"embeddings": "some/bert"}])
+def test_a_new_network_can_be_asked_for(flags):
+    assert from_settings(TrainingFiles(pairs=[]), flags).start is None
 
 
 def test_the_command_makes_a_model_that_the_others_use(tmp_path, caifeng, toy_pairs):
