@@ -9,6 +9,7 @@ from caifeng.models.inference.step import Array, Runtime, likeliest, to_numpy
 from caifeng.models.vocabulary import END, MAX_CHARS, RESERVED, VERDICT
 
 TINY = 1e-30
+VERDICT_NATS = 1 / 0.3  # as the bundled model was trained: the worth of its log-odds, in log-probability
 SAMPLING = {"top_k", "top_p", "temperature"}  # the settings that a beam does not read
 
 
@@ -63,7 +64,8 @@ def decode(
 ) -> list[list[Hypothesis]]:
     """`how.candidates` endings for each prompt. The prompts are equally long, and unpadded.
 
-    A plain beam is given up when its log-probability falls below `floor`, but each prompt gets one ending.
+    A plain beam is given up when its log-probability, with the verdict on it so far, falls below `floor`.
+    But each prompt gets one ending.
     """
     start = prompts.shape[1]
     # Drawn ahead for each prompt from its own seed: (prompt, candidate, step)
@@ -100,7 +102,8 @@ def decode(
             finished[owners[parent]].append(
                 Hypothesis(tokens[parent, start:].tolist(), total, float(verdicts[parent]))
             )
-        live = ~ends if in_lanes else ~ends & ((totals >= floor) | _last_hopes(owners[parents], finished))
+        hopeful = totals + VERDICT_NATS * _log_odds(verdicts[parents]) >= floor
+        live = ~ends if in_lanes else ~ends & (hopeful | _last_hopes(owners[parents], finished))
         if not live.any():
             break
         if in_lanes:
@@ -110,6 +113,10 @@ def decode(
             cache = [entry[parents] for entry in cache]
         tokens, owners = np.column_stack([tokens[parents], chosen[live]]), owners[parents]
     return finished
+
+
+def _log_odds(chances: np.ndarray) -> np.ndarray:
+    return np.asarray(np.log(chances + TINY) - np.log(np.maximum(1 - chances, TINY)))
 
 
 def _last_hopes(owners: np.ndarray, finished: list[list[Hypothesis]]) -> np.ndarray:

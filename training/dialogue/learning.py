@@ -8,24 +8,38 @@ import torch
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 from caifeng.models.train.trainer import cpu_has_bfloat16
+from caifeng.models.vocabulary import END
 from training.dialogue.packing import batches, read
 
 BATCH_TOKENS, POOL = 1500, 1600  # the groups of a pool are sorted by length
 TARGET_TOKENS = 800  # about as many as one batch has
 RATE, WARMUP_STEPS = 1.5e-4, 30
 SLOPE, EVEN = 0.3, -7.5  # the log-odds of "sensible" are SLOPE * (log-likelihood - EVEN), plus the verdict's
-IMITATED, RANKED, JUDGED = 0.3, 4, 8  # the weights of the three losses on a labelled context
+IMITATED, RANKED, JUDGED, EARLY = 0.3, 4, 8, 3  # the weights of the losses on a labelled context
 AVERAGE_STEPS, AVERAGE_SHARE = 5, 0.04  # every so many updates, the average moves this far to the weights
 
 
-def loss_of(likelihoods, verdicts, labels):
-    """Unlabelled targets are imitated. Labels also teach the likelihood, so that beam search follows them."""
-    known = labels.isfinite()
-    imitated = torch.where(known, IMITATED * (labels == 1), 1.0)
-    odds, labels = SLOPE * (likelihoods[known] - EVEN), labels[known]
-    ranked = binary_cross_entropy_with_logits(odds, labels, reduction="sum")
-    judged = binary_cross_entropy_with_logits(odds.detach() + verdicts[known], labels, reduction="sum")
-    return RANKED * ranked + JUDGED * judged - (imitated * likelihoods).sum()
+def loss_of(each, verdicts, batch):
+    """Unlabelled targets are imitated. Labels also teach the likelihood, so that beam search follows them.
+
+    The verdict learns a label at a target's end and, more weakly, at each place before it.
+    """
+    likelihoods = torch.zeros(len(batch.labels)).index_add(0, batch.owners, each)
+    known = batch.labels.isfinite()
+    imitated = torch.where(known, IMITATED * (batch.labels == 1), batch.weights)
+    odds = SLOPE * (likelihoods[known] - EVEN)
+    ranked = binary_cross_entropy_with_logits(odds, batch.labels[known], reduction="sum")
+
+    ends, labelled = batch.following == END, known[batch.owners]
+    so_far = each.cumsum(0) - (likelihoods.cumsum(0) - likelihoods)[batch.owners] - each * ~ends
+    weights = torch.where(ends, JUDGED, EARLY / batch.owners.bincount()[batch.owners])
+    judged = binary_cross_entropy_with_logits(
+        (SLOPE * (so_far.detach() - EVEN) + verdicts)[labelled],
+        batch.labels[batch.owners[labelled]],
+        weights[labelled],
+        reduction="sum",
+    )
+    return RANKED * ranked + judged - (imitated * likelihoods).sum()
 
 
 class Learner:
@@ -52,7 +66,7 @@ class Learner:
     def _update(self, batch, rate):
         self.steps += 1
         self.optimiser.param_groups[0]["lr"] = rate * min(1, self.steps / WARMUP_STEPS)
-        loss = loss_of(*read(self.network, batch, self.dtype), batch.labels)
+        loss = loss_of(*read(self.network, batch, self.dtype), batch)
         (loss / TARGET_TOKENS).backward()
         torch.nn.utils.clip_grad_norm_(self.network.parameters(), 2.0, foreach=True)
         self.optimiser.step()

@@ -14,6 +14,7 @@ class Group(NamedTuple):
     source: str
     targets: list[str]
     labels: list[float] | None = None  # how sensible each target is. With none, they are to be imitated
+    weights: list[float] | None = None  # of imitating each target, if not 1
 
 
 class Batch(NamedTuple):
@@ -24,6 +25,7 @@ class Batch(NamedTuple):
     following: torch.Tensor  # (predictions,): what it should predict
     owners: torch.Tensor  # (predictions,): the target that this belongs to
     labels: torch.Tensor  # (targets,), NaN where there is none
+    weights: torch.Tensor  # (targets,)
 
 
 def batches(vocabulary, groups, tokens, random):
@@ -41,7 +43,7 @@ def size_of(group):
 
 
 def pack(vocabulary, groups):
-    rows, before, following, owners, labels = [], [], [], [], []
+    rows, before, following, owners, labels, weights = [], [], [], [], [], []
     for row, group in enumerate(groups):
         tokens = vocabulary.prompt(group.direction, group.source)
         start = len(tokens)
@@ -53,17 +55,18 @@ def pack(vocabulary, groups):
             following += [*target, END]
             owners += [len(labels)] * (len(target) + 1)
             labels.append(group.labels[at] if group.labels else torch.nan)
+            weights.append(group.weights[at] if group.weights else 1.0)
             tokens += target
             places += range(start, start + len(target))
             parts += [2 + at] * len(target)
         rows.append((tokens, places, parts))
     grids = [torch.from_numpy(padded(side)) for side in zip(*rows, strict=True)]
     flat = [row * grids[0].shape[1] + column for row, column in before]
-    return Batch(*grids, *map(torch.tensor, (flat, following, owners, labels)))
+    return Batch(*grids, *map(torch.tensor, (flat, following, owners, labels, weights)))
 
 
 def read(network, batch, dtype):
-    """The log-likelihood of each target, and the log-odds of the network's verdict on it."""
+    """For each prediction: its log-probability, and the log-odds of the verdict on the target so far."""
     parts, order = batch.parts, torch.arange(batch.parts.shape[1])
     earlier = (parts[:, None] == parts[:, :, None]) & (order <= order[:, None])
     mask = torch.where((parts[:, None] == 1) | earlier, 0.0, HIDDEN)[:, None]
@@ -74,5 +77,4 @@ def read(network, batch, dtype):
         states = x.flatten(0, 1)[batch.before]
         logits = network.logits(states)
     each = -torch.nn.functional.cross_entropy(logits.float(), batch.following, reduction="none")
-    likelihoods = torch.zeros(len(batch.labels)).index_add(0, batch.owners, each)
-    return likelihoods, network.verdict(states[batch.following == END].float())[:, 0]
+    return each, network.verdict(states.float())[:, 0]

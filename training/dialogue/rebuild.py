@@ -10,7 +10,6 @@ import sys
 from pathlib import Path
 from typing import NamedTuple
 
-import pandas as pd
 import torch
 
 from caifeng.atomic import replacing
@@ -27,7 +26,7 @@ from training.judge.calibration import calibrate
 
 FORWARD, BACKWARD = Direction
 TARGETS = {"y": 1.0, "d": 0.35, "n": 0.0, "f": 0.0}  # a doubtful pair should rank above a wrong one
-CALIBRATING = 500  # written contexts of each sort
+WEIGHTS = {"ordinary": 1.0, "written": 1.0, "good": 0.4}  # good contexts often echo the sentence
 
 
 class Stage(NamedTuple):
@@ -36,33 +35,17 @@ class Stage(NamedTuple):
     rates: tuple[float, float] = (1, 1)  # at its start and end, as shares of the peak
 
 
+def drawing(*counts):
+    return dict(zip(("ordinary", "labelled", "written", "real", "forward", "prior"), counts, strict=True))
+
+
 STAGES = [
-    Stage(0, {"ordinary": 7000, "written": 4500, "real": 2000, "forward": 800, "prior": 250}),
-    Stage(3, {"ordinary": 13_200, "written": 1200, "real": 2400, "forward": 960, "prior": 300}),
-    Stage(6, {"ordinary": 19_500, "written": 1500, "real": 3000, "forward": 1200, "prior": 375}),
-    Stage(
-        6,
-        {
-            "ordinary": 40_100,
-            "labelled": 21_500,
-            "written": 7600,
-            "real": 9200,
-            "forward": 3700,
-            "prior": 1400,
-        },
-    ),
-    Stage(
-        6,
-        {
-            "ordinary": 21_000,
-            "labelled": 20_000,
-            "written": 1800,
-            "real": 4800,
-            "forward": 1500,
-            "prior": 750,
-        },
-        (1, 0.02),
-    ),
+    Stage(0, drawing(7000, 0, 4500, 2000, 800, 250)),
+    Stage(3, drawing(13_200, 0, 1200, 2400, 960, 300)),
+    Stage(6, drawing(19_500, 0, 1500, 3000, 1200, 375)),
+    Stage(6, drawing(61_100, 41_500, 9400, 14_000, 5200, 2150)),
+    Stage(6, drawing(12_000, 18_000, 89_000, 22_500, 0, 1450)),
+    Stage(6, drawing(74_000, 35_000, 0, 23_700, 0, 2000), (1, 0.02)),
 ]
 
 
@@ -71,8 +54,8 @@ def shuffled(rows):
 
 
 def by_sentence(rows):
-    groups = rows.groupby("text", sort=False).context
-    return [Group(BACKWARD, text, list(contexts)) for text, contexts in groups]
+    groups = rows.assign(weight=rows.label.map(WEIGHTS)).groupby("text", sort=False)
+    return [Group(BACKWARD, text, list(own.context), weights=list(own.weight)) for text, own in groups]
 
 
 def sourceless(contexts, responses):
@@ -92,7 +75,7 @@ def sets(contexts, labels, real):
     pairs = list(zip(real.context, real.text, strict=True))
     return {
         "ordinary": by_sentence(contexts[beside]),
-        "written": by_sentence(contexts[~beside & (contexts.label == "written")]),
+        "written": by_sentence(contexts[~beside]),
         "labelled": [
             Group(BACKWARD, text, list(rows.context), list(rows.code.map(TARGETS)))
             for (_, text), rows in labelled
@@ -141,12 +124,9 @@ def history_of(start, stages, steps, seconds):
 
 
 def held_out(contexts, labels):
-    """For `calibrate`: the last round's labels of DEV sentences, and contexts that training did not reach."""
+    """For `calibrate`: the last round's labels of DEV sentences, and a written context for some of those."""
     labels = labels[is_dev(labels) & (labels["round"] == labels["round"].max())]
-    unread = contexts[(contexts.label == "written") & ~contexts.curated]
-    unread = shuffled(unread[~unread.key.isin(contexts[contexts.label == "ordinary"].key)])
-    ordinary = shuffled(contexts[is_dev(contexts)]).drop_duplicates("key")
-    return labels, shuffled(pd.concat([ordinary[:CALIBRATING], unread[-CALIBRATING:]]))
+    return labels, shuffled(contexts[is_dev(contexts)]).drop_duplicates(["key", "label"])
 
 
 def rebuild(contexts, labels, real, path, start=START, stages=STAGES):
@@ -154,10 +134,9 @@ def rebuild(contexts, labels, real, path, start=START, stages=STAGES):
     vocabulary, checkpoint = ModelFolder.open().vocabulary, path / "checkpoint.pt"
     network, shape = first_network(vocabulary, start)
     learner = Learner(network, vocabulary)
-    calibrating, written = held_out(contexts, labels)
-    train(learner, sets(contexts[~contexts.key.isin(written.key)], labels, real), stages, checkpoint)
+    train(learner, sets(contexts, labels, real), stages, checkpoint)
     save(learner.average, shape, vocabulary, history_of(start, stages, learner.steps, learner.seconds), path)
-    calibrate(path, calibrating, written)
+    calibrate(path, *held_out(contexts, labels))
     checkpoint.unlink()
 
 

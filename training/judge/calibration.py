@@ -11,9 +11,9 @@ from caifeng.models.judge_folder import JUDGE, Calibration, JudgeFolder
 from caifeng.models.vocabulary import Direction
 from training.judge.negatives import large_model_pairs
 
-MIN_SCORE, FLOOR = 0.8, -5.0
+MIN_SCORE, FLOOR = 0.77, -8.0
 STOCK_SHARE = 0.006  # of the pairs, the most that one context should get
-GOOD_SHARE = 0.75  # of a language model's contexts, as its scores assume
+GOOD_SHARE = 0.8  # of a language model's contexts, as its scores assume
 
 
 def calibrate(path, labelled, written):

@@ -22,7 +22,7 @@ from training.scorer.sets import some
 
 CODES = ["y", "d", "n", "f"]  # of RULE.md
 SHEET_LINES = 500
-DEV_SENTENCES = 3500
+DEV_SENTENCES = 6500
 VARIED = Decoding(method="beam", diversity=0.5, brevity=1)  # a plain beam's candidates are much alike
 ASKED = "asked.parquet"
 

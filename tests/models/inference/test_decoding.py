@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from caifeng.models.inference.decoding import Decoding, decode
-from caifeng.models.vocabulary import END, RESERVED, SEPARATOR, UNKNOWN
+from caifeng.models.vocabulary import END, RESERVED, SEPARATOR, UNKNOWN, VERDICT
 
 A, B, C = range(RESERVED, RESERVED + 3)
 
@@ -16,6 +16,7 @@ class Chain:
 
     def __init__(self, rows):
         self.table = np.zeros((C + 1, C + 1), np.float32)
+        self.table[:, VERDICT] = 0.5  # no opinion
         for last, following in rows.items():
             self.table[last, list(following)] = list(following.values())
 
@@ -106,3 +107,11 @@ def test_beams_below_the_floor_are_given_up_but_for_the_last(floor, found):
     how = Decoding(method="beam", candidates=2, min_chars=1, max_chars=4, no_repeat=0, brevity=1)
     endings = decode(TRAP, np.array([[SEPARATOR]] * 2), [0, 1], how, floor)
     assert [[one.tokens for one in some][: len(found)] for some in endings] == [found] * 2
+
+
+@pytest.mark.parametrize(("verdict", "found"), [(0.5, [[A], [B, C]]), (0.1, [[A]])])
+def test_a_poor_verdict_on_its_start_ends_a_beam(verdict, found):
+    model = Chain({SEPARATOR: {A: 0.6, B: 0.4}, A: {END: 1}, B: {C: 1, VERDICT: verdict}, C: {END: 1}})
+    how = Decoding(method="beam", candidates=2, min_chars=1, max_chars=4, brevity=1)
+    [endings] = decode(model, np.array([[SEPARATOR]]), [0], how, -3)
+    assert [one.tokens for one in endings] == found
