@@ -65,7 +65,7 @@ def writer(options: Backtranslate) -> Writer:
     """Load the model."""
     how = options.decoding()
     if not options.is_language_model:
-        return _Own(DialogueModel.quick(_folder(options)), how, _floor(options))
+        return _Own(DialogueModel.quick(_folder(options).facing(Direction.BACKWARD)), how, _floor(options))
     if not options.server:
         return _Prompted(
             hugging_face.HuggingFace(options.model or str(options.model_name), options, how), options
