@@ -9,7 +9,7 @@ from caifeng.models.inference.step import Array, Runtime, likeliest, to_numpy
 from caifeng.models.vocabulary import END, MAX_CHARS, RESERVED, VERDICT
 
 TINY = 1e-30
-VERDICT_NATS = 1 / 0.3  # as the bundled model was trained: the worth of its log-odds, in log-probability
+VERDICT_NATS = 1 / 0.3  # what one unit of a verdict's log-odds is worth in log-probability
 SAMPLING = {"top_k", "top_p", "temperature"}  # the settings that a beam does not read
 
 

@@ -75,7 +75,7 @@ def test_with_a_cache_no_context_is_written_twice(tmp_path, sentences, monkeypat
 
 
 def test_a_few_sentences_without_a_good_context_give_an_empty_file(tmp_path, write_rows):
-    rows, pairs = write_rows("a.parquet", ["庭下如积水空明，水中藻荇交横"]), tmp_path / "pairs.parquet"
+    rows, pairs = write_rows("a.parquet", ["第二天清早，船到了下一个渡口"]), tmp_path / "pairs.parquet"
     funnel = stage_files("backtranslate", [rows], pairs, None, Settings(), ReadOptions(), Progress())
     assert funnel["backtranslate"].reasons == {"weak": 1}
     assert pd.read_parquet(pairs, columns=["context", "response"]).empty

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch.nn.functional import binary_cross_entropy_with_logits
 
+from caifeng.models.inference.decoding import VERDICT_NATS
 from caifeng.models.train.trainer import cpu_has_bfloat16
 from caifeng.models.vocabulary import END
 from training.dialogue.packing import batches, read
@@ -14,7 +15,8 @@ from training.dialogue.packing import batches, read
 BATCH_TOKENS, POOL = 1500, 1600  # the groups of a pool are sorted by length
 TARGET_TOKENS = 800  # about as many as one batch has
 RATE, WARMUP_STEPS = 1.5e-4, 30
-SLOPE, EVEN = 0.3, -7.5  # the log-odds of "sensible" are SLOPE * (log-likelihood - EVEN), plus the verdict's
+# The log-odds of "sensible" are SLOPE * (log-likelihood - EVEN), plus the verdict's.
+SLOPE, EVEN = 1 / VERDICT_NATS, -7.5
 IMITATED, RANKED, JUDGED, EARLY = 0.3, 4, 8, 3  # the weights of the losses on a labelled context
 AVERAGE_STEPS, AVERAGE_SHARE = 5, 0.04  # every so many updates, the average moves this far to the weights
 

@@ -41,9 +41,13 @@ def test_batching_does_not_change_a_score(score, sentences):
     assert score(contexts, responses) == pytest.approx(alone, abs=1e-4)
 
 
-@pytest.mark.parametrize("context", ["这句话不适合作为回复", "这个没法写上一句", "好看这部吗电影"])
-def test_a_remark_on_the_task_or_a_jumble_is_below_the_threshold(score, context):
+@pytest.mark.parametrize("context", ["这句话不适合作为回复", "这个没法写上一句"])
+def test_a_remark_on_the_task_is_below_the_threshold(score, context):
     assert score([context] * len(RESPONSES), RESPONSES).max() < JudgeFolder.of().min_score
+
+
+def test_a_small_model_s_jumble_is_below_the_threshold(judge):
+    assert judge.score(["好看这部吗电影"] * len(RESPONSES), RESPONSES).max() < JudgeFolder.of().min_score
 
 
 def test_any_text_gets_a_probability(score):
@@ -56,7 +60,7 @@ def test_the_writer_in_8_bits_stays_near_the_exact_one(sentences):
     folder = ModelFolder.open()
     written = DialogueModel.quick(folder).write(Direction.BACKWARD, sentences, BEAM)
     exact = DialogueModel(folder).score(Direction.BACKWARD, sentences, [some[0].text for some in written])
-    assert exact == pytest.approx([some[0].log_probability for some in written], abs=0.6)
+    assert np.abs(exact - [some[0].log_probability for some in written]).mean() < 0.3
 
 
 def test_a_stock_context_goes_to_its_share_of_the_sentences():

@@ -73,12 +73,3 @@ def test_a_system_that_starts_from_it_keeps_its_layers_and_replies(folder, toy_p
     system = SYSTEMS[name]
     reply = system.open(model, system.decoding, RerankOptions())
     assert reply(SOURCES)[0][0] == reply(SOURCES[:1])[0][0] != ""
-
-
-def test_the_language_model_of_weighted_starts_from_a_given_bert(folder, toy_pairs, tmp_path):
-    pairs, recipe = toy_pairs(40), Recipe(steps=2, step_tokens=400)
-    training = Training(
-        real=[Task(pairs)], sentences=pairs.responses, system="weighted", given=[folder], recipe=recipe
-    )
-    language = training.run(tmp_path).part("language-model")
-    assert language.history[-1]["recipe"]["start"] == folder.name

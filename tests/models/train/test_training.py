@@ -116,6 +116,10 @@ def test_a_new_network_can_be_asked_for(flags):
     assert from_settings(TrainingFiles(pairs=[]), flags).start is None
 
 
+def test_what_is_trained_beside_a_given_bert_starts_from_the_bundled_one():
+    assert from_settings(TrainingFiles(pairs=[], given=[Path("bundled")]), {}).start.is_bert
+
+
 def test_the_command_makes_a_model_that_the_others_use(tmp_path, caifeng, toy_pairs):
     pairs = [*zip(*toy_pairs(600), strict=True), ("你这个脑残赶紧滚出去", "你才是傻逼")]
     (tmp_path / "pairs.csv").write_text("\n".join(map(",".join, [("context", "response"), *pairs])), "utf-8")

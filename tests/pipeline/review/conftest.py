@@ -23,7 +23,9 @@ def finished(tmp_path_factory, sentences, any_context):
     texts, likes = zip(*[(text, 99) for text in sentences], *DROPPED, strict=True)
     pq.write_table(pa.table({"text": texts, "likes": likes}), folder / "rows.parquet")
     (folder / "p").mkdir()
-    (folder / "p/caifeng.toml").write_text(f"{any_context}\n[quality]\nthreshold = 0.0\n", "utf-8")
+    # With default decoding, a sentence may get only one candidate.
+    settings = f"{any_context}\ncandidates = 4\n[quality]\nthreshold = 0.0\n"
+    (folder / "p/caifeng.toml").write_text(settings, "utf-8")
     Project(folder / "p").run([folder / "rows.parquet"])
     return folder
 
