@@ -79,10 +79,7 @@ def try_corpus(
             name: SystemUnderTest(comparison.trained(name, training, report), STANDARD, STANDARD.decoding)
             for name, training in trainings.items()
         }
-    results = {
-        name: comparison.results(test_set, tested, progress, corpus_trial.CONTROL)
-        for name, test_set in sets.items()
-    }
+    results = {name: comparison.results(test_set, tested, progress) for name, test_set in sets.items()}
     page.write(output, results, budget := _budget(shared.recipe))
     return results, budget
 

@@ -84,7 +84,7 @@ class Comparison:
         )
 
     def results(
-        self, test_set: TestSet, tested: Mapping[str, SystemUnderTest], progress: Progress, control: str = ""
+        self, test_set: TestSet, tested: Mapping[str, SystemUnderTest], progress: Progress
     ) -> dict[str, Any]:
         """For one set of pairs, each system's figures and replies, and those of the real responses."""
         evaluator = self._evaluator(test_set, progress)
@@ -102,9 +102,9 @@ class Comparison:
                 with replacing(path) as file:
                     file.write(json.dumps(result).encode())
             systems[name] = self._cost(one.folder) | json.loads(path.read_bytes())
-        if control:
+        if corpus_trial.CONTROL in tested:
             replies_of = {name: own["replies"] for name, own in systems.items()}
-            for name, figures in corpus_trial.against(control, replies_of, evaluator).items():
+            for name, figures in corpus_trial.against_control(replies_of, evaluator).items():
                 systems[name]["difference"] = figures
         systems["references"] = _result(test_set.pairs.responses, evaluator, {})
         return {

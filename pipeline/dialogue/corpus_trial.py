@@ -24,12 +24,10 @@ def trainings(shared: Training, exported: Task) -> dict[str, Training]:
     }
 
 
-def against(
-    name_of_control: str, replies: Mapping[str, Sequence[str]], evaluator: Evaluator
-) -> dict[str, object]:
+def against_control(replies: Mapping[str, Sequence[str]], evaluator: Evaluator) -> dict[str, object]:
     """For each other system, its figures less the control's, and its Dist-2 over the control's."""
     scores = {name: evaluator.score(texts) for name, texts in replies.items()}
-    control = scores.pop(name_of_control)
+    control = scores.pop(CONTROL)
     return {name: as_dicts(differences(own, control) | _ratio(own, control)) for name, own in scores.items()}
 
 

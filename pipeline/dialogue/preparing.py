@@ -79,16 +79,20 @@ def gold_fact(knowledge: str, response: str) -> str:
     return max(offered, key=lambda fact: (sum(map(fact.__contains__, bigrams)), bool(fact)))
 
 
+def _train_shards(project: Path, name: str) -> list[Path]:
+    return sorted((project / "export" / name).glob("train-*.parquet"))
+
+
 def exported_task(project: Path) -> Task:
     """The pairs of the project's export, less its held-out splits."""
-    if not (shards := sorted((project / "export" / "pairs").glob("train-*.parquet"))):
+    if not (shards := _train_shards(project, "pairs")):
         raise CaifengError(f"{project} has exported no pairs. Run: caifeng run -p {project}")
     return replace(real_task(read_pairs(shards), Framing()), real=False)
 
 
 def read_sentences(files: Sequence[Path], project: Path | None, encoding: str | None) -> list[str]:
     """The distinct, usable sentences of the files and of the project's export, less its held-out splits."""
-    shards = sorted((project / "export" / "sentences").glob("train-*.parquet")) if project else []
+    shards = _train_shards(project, "sentences") if project else []
     if project and not shards:
         raise CaifengError(
             f"{project} has exported no sentences. Run: caifeng export -p {project} --skip backtranslate"

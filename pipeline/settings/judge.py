@@ -27,7 +27,7 @@ class JudgeOptions(ServerOptions):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if (self.model_name or self.scores != "pairs") and not self.server:
+        if (self.model_name or self.of_sentences) and not self.server:
             raise ValueError("a large model needs server, the URL to ask")
         if not 1 <= self.per_request <= MOST_PER_REQUEST:
             raise ValueError(f"per_request must lie between 1 and {MOST_PER_REQUEST}")
